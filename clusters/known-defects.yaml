@@ -288,7 +288,7 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/126502
     fails: Expected pod successor to be reported Unschedulable, but it was bound
     found_as: differs.*
-    traits: [attachment.create, node.volume_limit]
+    traits: [attachment.left_over, node.volume_limit]
 
   - id: attachment.limit-counts-own-volume-once
     scenario: attachment.limit-counts-own-volume-once
@@ -1723,6 +1723,8 @@ defects:
     affected: {from: 1.32.0}
     upstream: unreported
     fails: "Expected pod preemptor to preempt on node-1, but it chose no node*preemption: *max volume count"
+    found_as: [differs.victims, differs.breaches, differs.nominee]
+    traits: [attachment.in_use or driver.attaches, node.volume_limit, question.priority]
 
   - id: preemption.gated-preemptor-is-retried
     scenario: preemption.gated-preemptor-is-retried

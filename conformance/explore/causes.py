@@ -11,19 +11,44 @@ from itertools import product
 from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.versions import Version
 from conformance.results.defects import Defect
-from conformance.steps.model import CREATE, PLAIN_VERBS, UPDATE, Step
-from conformance.steps.traits import POD, TRAITS, is_unset, kind_of
+from conformance.steps.model import CREATE, PLAIN_VERBS, UPDATE, Inventory, Step
+from conformance.steps.traits import ATTACHMENT, POD, TRAITS, is_unset, kind_of
 
 QUESTION = "question"
 _SEVERAL, _NONE = "several", "none"
 _MATCHES_ITSELF, BEST_EFFORT = f"{POD}.matches_itself", f"{QUESTION}.best_effort"
-_REQUESTS = ("cpu", "memory", "init_cpu", "sidecar_cpu", "pod_cpu")
+_IN_USE, _LEFT_OVER = f"{ATTACHMENT}.in_use", f"{ATTACHMENT}.left_over"
+_REQUESTS = ("cpu", "memory", "init_cpu", "sidecar_cpu", "pod_cpu", "overhead")
 _ALTERNATIVE = " or "
 
 
 def traits_in(steps: Iterable[Step]) -> frozenset[str]:
     """Return names such as `pod.port`, `question.operator=NotIn`, `pod.affinity=several` or `node.delete`."""
-    return frozenset(trait for step in steps for trait in _traits_of(step))
+    steps = tuple(steps)
+    world = tuple(step for step in steps if not step.is_question)
+    return _traits_of_world(world).union(*(_traits_of(step) for step in steps if step.is_question))
+
+
+@lru_cache(maxsize=64)
+def _traits_of_world(steps: tuple[Step, ...]) -> frozenset[str]:
+    traits = {trait for step in steps for trait in _traits_of(step)}
+    if f"{ATTACHMENT}.{CREATE}" in traits:
+        traits.update(_of_attachments(Inventory(steps), steps))
+    return frozenset(traits)
+
+
+def _of_attachments(inventory: Inventory, steps: Iterable[Step]) -> Iterator[str]:
+    """Yield for each attachment whether a running pod on its node has a claim that names its volume."""
+    present = inventory.present
+    pods = [present[name] for name in inventory.of_kind(POD)]
+    used = {
+        (present.get(claim, {}).get("volume"), pod["on"])
+        for pod in pods
+        for claim in pod["claims"]
+        if not (pod["ended"] or pod["elsewhere"])
+    }
+    for each in (step.traits for step in steps if (step.verb, kind_of(step.name)) == (CREATE, ATTACHMENT)):
+        yield _IN_USE if (each["volume"], each["node"]) in used else _LEFT_OVER
 
 
 @lru_cache(maxsize=4096)
@@ -38,7 +63,7 @@ def _traits_of(step: Step) -> list[str]:
         found.append(f"{owner}.{key}")
         if trait.is_mode:
             found += (f"{owner}.{key}={each}" for each in values)
-        if len(values) > 1:
+        if len(values) > 1 or (trait.is_list and values and step.traits.get("padded")):
             found.append(f"{owner}.{key}={_SEVERAL}")
         if is_unset(value):
             found.append(f"{owner}.{key}={_NONE}")
@@ -61,7 +86,7 @@ def _traits_matching(pattern: str) -> frozenset[str]:
 
 
 def _every_trait() -> Iterator[str]:
-    yield from (_MATCHES_ITSELF, BEST_EFFORT)
+    yield from (_MATCHES_ITSELF, BEST_EFFORT, _IN_USE, _LEFT_OVER)
     for kind, traits in TRAITS.items():
         yield from (f"{kind}.{verb}" for verb in (CREATE, UPDATE, *PLAIN_VERBS))
         for owner, (key, trait) in product((POD, QUESTION) if kind == POD else (kind,), traits.items()):

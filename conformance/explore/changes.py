@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from conformance.base.versions import Version
+from conformance.explore.reach import Reach
 from conformance.steps import model
 from conformance.steps import traits as table
 from conformance.steps.model import Inventory, Step
@@ -17,31 +18,33 @@ _TRAITS_SET = 2.2
 """How many fields (traits) are set on a new object on average, if its kind has many."""
 
 
-def possible_changes(inventory: Inventory, random: Random, release: Version) -> Iterator[Step]:
+def possible_changes(inventory: Inventory, random: Random, reach: Reach) -> Iterator[Step]:
     """Yield one step for each change that this release's API allows, with random values."""
     for name, traits in inventory.present.items():
         kind = kind_of(name)
-        for key, trait in traits_of(kind, release).items():
+        for key, trait in traits_of(kind, reach).items():
             values = _values_of(trait, inventory)
             values = [each for each in values if table.can_change(name, key, traits[key], each)]
             modifies_nothing = trait.of and not any(traits[each] for each in trait.of)
             # A nomination or a toleration has no effect on a bound pod.
-            is_too_late = key in ("nominee", "tolerant") and traits["on"]
+            is_too_late = key in ("nominee", "tolerant") and traits.get("on")
             if values and not (modifies_nothing or is_too_late):
                 yield Step.of(model.UPDATE, name, **{key: random.choice(values)})
         for word, verb in model.PLAIN_VERBS.items():
             if kind in verb.kinds and verb.is_worth_trying(inventory, name):
                 yield Step(word, name)
-    yield from filter(None, (creation(kind, inventory, random, release) for kind in TRAITS))
+    yield from filter(None, (creation(kind, inventory, random, reach) for kind in TRAITS))
 
 
 @cache
-def traits_of(kind: str, release: Version) -> dict[str, Trait]:
+def traits_of(kind: str, reach: Reach) -> dict[str, Trait]:
     """Return the fields (traits) of this kind that the release's API has, or none if it lacks the kind."""
+    if kind == table.GANG and not reach.has_gangs:
+        return {}
     return {
         key: trait
         for key, trait in TRAITS[kind].items()
-        if not (since := trait.since or table.SINCE.get(kind)) or release.at_least(Version.parse(since))
+        if not (since := trait.since or table.SINCE.get(kind)) or reach.release.at_least(Version.parse(since))
     }
 
 
@@ -62,7 +65,7 @@ def drawn(trait: Trait, inventory: Inventory, random: Random) -> Any:
     if not values:
         return trait.default
     if trait.is_list:
-        return tuple(random.sample(values, min(random.choice((1, 1, 2)), len(values))))
+        return tuple(random.sample(values, min(random.choice((1, 1, 2, 2, 3)), len(values))))
     if trait.default == 0:
         # Prefer small amounts: a pod with large requests fits on no node, which tests little.
         return min(random.choices(values, k=2))
@@ -81,11 +84,11 @@ def varied(
     return {**variations, **traits}
 
 
-def creation(kind: str, inventory: Inventory, random: Random, release: Version) -> Step | None:
+def creation(kind: str, inventory: Inventory, random: Random, reach: Reach) -> Step | None:
     # Prefer a name that another object already refers to, but that does not exist yet.
     names = chain(_named_by_others(kind, inventory), (f"{kind}-{number}" for number in count(1)))
     name = kind if kind in table.SINGLE else next(each for each in names if each not in inventory.present)
-    required, known = table.REQUIRED.get(kind, ()), traits_of(kind, release)
+    required, known = table.REQUIRED.get(kind, ()), traits_of(kind, reach)
     traits = {}
     for key, trait in known.items():
         # A pod's node and labels affect other pods too, so they are set more often.

@@ -19,6 +19,7 @@ from conformance.binaries.cache import Say
 from conformance.explore import generator
 from conformance.explore.folder import story
 from conformance.explore.options import DIFFERS, ORACLES, STALE, STRANDED, UNSETTLED
+from conformance.explore.pairs import DecidingPairs
 from conformance.explore.question_cases import question_cases
 from conformance.explore.replay_file import read_replay
 from conformance.explore.search import Search, SearchStats
@@ -33,7 +34,7 @@ from conformance.results.model import ExitCode
 
 _WORLDS_PER_CORE = 9
 # A case that compares two schedulers keeps the cores busy, whereas other cases mostly wait.
-_COMPARISONS_PER_CORE = 2
+_COMPARISONS_PER_CORE = 1
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30.0
@@ -67,10 +68,12 @@ def search(
             due_s = stats.seconds + _PROGRESS_S
             say(_progress_line(stats))
 
+    cases = _cases(setting, seed, stats)
     setting.folder.begin()
     try:
         with closing(setting.trials(width)) as trials:
-            Search(trials, setting.listed, stats, tell_progress).run(_cases(setting, seed, stats), seconds)
+            Search(trials, setting.listed, stats, tell_progress).run(cases, seconds)
+            stats.new_fields = trials.new_fields()
         is_complete = True
     except (KeyboardInterrupt, SetupError) as error:
         if all(each.known_as for each in stats.findings):
@@ -92,6 +95,11 @@ def search(
             text += f"If this is that defect, add some of these: {traits}.\n"
         say(f"\n{text}Replay: {shlex.join(command)}")
     say(f"\n{_progress_line(stats)}; {len(new)} not known. Nodes and storage were fake.")
+    if pairs := stats.pairs:
+        share = f"{pairs.decided / max(len(pairs.possible), 1):.0%}"
+        say(f"Of {len(pairs.possible)} pairs of a test pod's traits, {share} have decided an answer.")
+    if stats.new_fields:
+        say(f"Not checked: the search does not vary these new fields: {', '.join(stats.new_fields)}.")
     say(f"Findings: {setting.folder.path}")
     return ExitCode.FAILED if new else ExitCode.OK
 
@@ -137,19 +145,23 @@ def replay(values: Mapping[str, Any], file: Path, say: Say) -> ExitCode:
 
 
 def _cases(setting: Setting, seed: int, stats: SearchStats) -> Iterator[SearchCase]:
-    wanted, release = setting.oracles, setting.oldest
+    wanted, reach, pairs = setting.oracles, setting.reach, DecidingPairs(setting.reach)
+    if wanted & {DIFFERS, STALE}:
+        stats.pairs = pairs
     sources: list[Iterator[SearchCase]] = []
-    if STRANDED in wanted:
-        stranding = (SearchCase(steps, (STRANDED,)) for steps in generator.cases(seed, release))
+    if STRANDED in wanted and generator.obstacles_in(reach):
+        stranding = (SearchCase(steps, (STRANDED,)) for steps in generator.cases(seed, reach))
         sources += [stranding] * _STRANDING_PER_OTHER
     if DIFFERS in wanted:
-        compared = question_cases(seed, release, _MOST_CHANGES[DIFFERS], stats.is_spent)
+        compared = question_cases(seed, reach, _MOST_CHANGES[DIFFERS], pairs, stats.unspent)
         sources.append(SearchCase(steps, (DIFFERS,)) for steps in compared)
     if own := tuple(each for each in (STALE, UNSETTLED) if each in wanted):
-        changed = question_cases(seed, release, _MOST_CHANGES[STALE], stats.is_spent)
+        changed = question_cases(seed, reach, _MOST_CHANGES[STALE], pairs, stats.unspent)
         if STALE not in own:
             changed = (tuple(each for each in steps if not each.is_question) for steps in changed)
         sources.append(SearchCase(steps, own) for steps in changed)
+    if not sources:
+        raise UsageError("No step blocks a pod by that --plugin here. Leave out --oracle or --plugin.")
     return map(next, cycle(sources))
 
 

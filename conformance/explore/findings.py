@@ -65,6 +65,10 @@ class Findings(BaseModel, frozen=True):
     seen_once: list[str] = []
     cluster: ClusterFacts | None
     against: ClusterFacts | None = None
+    pairs: int = 0
+    deciding_pairs: int = 0
+    """How many pairs of a test pod's traits there are, and how many of them have decided an answer."""
+    new_fields: list[str] = []
     # Only a snapshot has the remaining keys.
     workloads: list[WorkloadChange] = []
     compared: int = 0

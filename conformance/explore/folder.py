@@ -64,6 +64,9 @@ class Folder:
             seen_once=[printable(each.summary) for each in stats.unconfirmed],
             cluster=stats.cluster,
             against=stats.against,
+            pairs=len(stats.pairs.possible) if stats.pairs else 0,
+            deciding_pairs=stats.pairs.decided if stats.pairs else 0,
+            new_fields=stats.new_fields,
             **of_snapshot,
         ).as_json()
         try:
@@ -142,14 +145,15 @@ def _scenario_file(finding: Finding, gates: Mapping[str, bool]) -> str:
     if symptom.kind == DIFFERS and (difference := symptom.difference):
         ending = f"runner.expect_answer({difference.name!r}, {difference.part!r}, {difference.there!r})"
     body = ["runner = StepRunner(world, asks=True)" if case.asks else "runner = StepRunner(world)"]
-    if oracle == STALE:
+    if oracle in (STALE, DIFFERS):
         body.append("world.scheduler.start()")
     body += [*map(_call, case.steps), ending]
     needs = "StepRunner.NEEDS_TO_ASK" if case.asks else "StepRunner.NEEDS"
+    further = ", ".join(f"Ability.{each.name}" for each in case.needs)
     return _SCENARIO.format(
-        imports="Ability, " if case.attaches else "",
+        imports="Ability, " if case.needs else "",
         id=finding.id,
-        needs=f"[*{needs}, Ability.SCRIPT_ATTACHER]" if case.attaches else needs,
+        needs=f"[*{needs}, {further}]" if further else needs,
         gates=f", gates={dict(gates)!r}" if gates else "",
         meaning=json.dumps(f"This must not happen: {printable(symptom.summary)}"),
         body="\n".join(f"    {line}" for line in body),

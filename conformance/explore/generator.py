@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from conformance.base.versions import Version
 from conformance.explore.changes import possible_changes, varied
+from conformance.explore.reach import Reach
 from conformance.steps import traits as table
 from conformance.steps.model import CREATE, DELETE, FORCE_DELETE, UPDATE, Inventory, Step, Steps
 from conformance.steps.traits import ATTACHMENT, CAPACITY, CLAIM, CLASS, DRIVER, NODE, POD, VOLUME, kind_of
@@ -31,6 +31,7 @@ class Sketch:
         self.objects: dict[str, Draft] = {OPEN: {}}
         self.rival: Draft = {}
         self.rival_node = OPEN
+        self.mates: list[Draft] = []
         self._labels = random.sample(table.LABELS, len(table.LABELS))
 
     def chance(self, probability: float) -> bool:
@@ -70,10 +71,10 @@ class Sketch:
         # Give a few of the pods' rules a less usual form, such as another selector operator.
         for draft in (self.rival, *pods):
             draft.update(varied(POD, draft, Inventory(), self.random, 0.08))
-        order = (NODE, DRIVER, CLASS, CAPACITY, VOLUME, CLAIM, ATTACHMENT)
+        order = (NODE, DRIVER, CLASS, CAPACITY, VOLUME, CLAIM, ATTACHMENT, table.GANG)
         rival = self._placed_rival() if self.rival else []
         objects = sorted(self.objects, key=lambda name: order.index(kind_of(name)))
-        subjects = (Step.of(CREATE, f"{POD}-{n}", **each) for n, each in enumerate(pods, 3))
+        subjects = (Step.of(CREATE, f"{POD}-{n}", **each) for n, each in enumerate([*self.mates, *pods], 3))
         return [*(Step.of(CREATE, name, **self.objects[name]) for name in objects), *rival, *subjects]
 
     def _placed_rival(self) -> list[Step]:
@@ -156,6 +157,12 @@ class Sketch:
             self.objects[OTHER].update(tainted=False, cordoned=False, cpu=0)
             pod["cpu"] = 1
 
+    def gang(self, pod: Draft) -> None:
+        # A gang's members share its priority. Either would fit beside the rival, but not both.
+        pod.update(gang=self.add(table.GANG, size=self.random.choice((2, 2, 3))), priority=0, cpu=2)
+        self.mates.append(dict(pod))
+        self.rival["cpu"] = 1
+
     def unready_claim(self, pod: Draft) -> None:
         match self.random.randrange(4):
             case 0:
@@ -218,6 +225,8 @@ def _label(draft: Draft, terms: Sequence[str]) -> None:
 @dataclass(frozen=True)
 class Obstacle:
     block: Callable[[Sketch, Draft], None]
+    trait: str
+    """The trait of the blocked pod that --plugin knows the obstacle by."""
     reads: tuple[str, ...]
     """The kinds of object that the scheduler reads for this constraint, besides the pod itself."""
     group: str = ""
@@ -227,51 +236,58 @@ class Obstacle:
 
 _OF_PODS = "of pods"
 OBSTACLES = (
-    Obstacle(Sketch.resources, (POD, NODE), _OF_PODS),
-    Obstacle(Sketch.ports, (POD, NODE), _OF_PODS),
-    Obstacle(Sketch.disk, (POD, NODE), _OF_PODS),
-    Obstacle(Sketch.node_affinity, (NODE,), _OF_PODS),
+    Obstacle(Sketch.resources, "cpu", (POD, NODE), _OF_PODS),
+    Obstacle(Sketch.ports, "port", (POD, NODE), _OF_PODS),
+    Obstacle(Sketch.disk, "disk", (POD, NODE), _OF_PODS),
+    Obstacle(Sketch.node_affinity, "zone", (NODE,), _OF_PODS),
     # Rules between pods have the most forms.
-    Obstacle(Sketch.affinity, (POD, NODE), _OF_PODS, 3),
-    Obstacle(Sketch.anti_affinity, (POD, NODE), _OF_PODS, 3),
-    Obstacle(Sketch.repelled, (POD, NODE), _OF_PODS, 3),
-    Obstacle(Sketch.spread, (POD, NODE), _OF_PODS, 3),
-    Obstacle(Sketch.gates, (), _OF_PODS),
-    Obstacle(Sketch.taints, (NODE,)),
-    Obstacle(Sketch.unready_claim, (CLAIM, VOLUME, CLASS, NODE)),
-    Obstacle(Sketch.no_volume, (CLAIM, VOLUME, CLASS, NODE)),
-    Obstacle(Sketch.volume_elsewhere, (CLAIM, VOLUME, NODE)),
-    Obstacle(Sketch.capacity, (CLAIM, VOLUME, CLASS, DRIVER, CAPACITY, NODE), weight=2),
-    Obstacle(Sketch.single_pod_claim, (POD, CLAIM, VOLUME), _OF_PODS),
-    Obstacle(Sketch.volume_limit, (POD, CLAIM, VOLUME, CLASS, DRIVER, ATTACHMENT, NODE), weight=2),
+    Obstacle(Sketch.affinity, "affinity", (POD, NODE), _OF_PODS, 3),
+    Obstacle(Sketch.anti_affinity, "anti_affinity", (POD, NODE), _OF_PODS, 3),
+    Obstacle(Sketch.repelled, "labels", (POD, NODE), _OF_PODS, 3),
+    Obstacle(Sketch.spread, "spread", (POD, NODE), _OF_PODS, 3),
+    Obstacle(Sketch.gates, "gated", (), _OF_PODS),
+    Obstacle(Sketch.gang, "gang", (POD, NODE), weight=3),
+    Obstacle(Sketch.taints, "tolerant", (NODE,)),
+    Obstacle(Sketch.unready_claim, "claims", (CLAIM, VOLUME, CLASS, NODE)),
+    Obstacle(Sketch.no_volume, "claims", (CLAIM, VOLUME, CLASS, NODE)),
+    Obstacle(Sketch.volume_elsewhere, "claims", (CLAIM, VOLUME, NODE)),
+    Obstacle(Sketch.capacity, "claims", (CLAIM, VOLUME, CLASS, DRIVER, CAPACITY, NODE), weight=2),
+    Obstacle(Sketch.single_pod_claim, "claims", (POD, CLAIM, VOLUME), _OF_PODS),
+    Obstacle(Sketch.volume_limit, "claims", (POD, CLAIM, VOLUME, CLASS, DRIVER, ATTACHMENT, NODE), weight=2),
 )
 
 
-def cases(seed: int, release: Version) -> Iterator[Steps]:
+def cases(seed: int, reach: Reach) -> Iterator[Steps]:
     random = Random(seed)
     tried: Counter[tuple[object, ...]] = Counter()
     while True:
-        obstacles = _obstacles(random)
+        obstacles = _obstacles(random, obstacles_in(reach))
         steps = Sketch(random).steps(obstacles)
         subjects = {step.name: each for step, each in zip(steps[-len(obstacles) :], obstacles, strict=True)}
         for _ in range(random.choice(_CHANGES)):
             # Leave out CSI attachers, since each case with one has to start kube-controller-manager.
-            changes = possible_changes(Inventory(steps), random, release)
+            changes = possible_changes(Inventory(steps), random, reach)
             cheap = [each for each in changes if not each.traits.get("attaches")]
             steps.append(_least_tried(cheap, subjects, tried, random))
         yield tuple(steps)
 
 
-def _obstacles(random: Random) -> list[Obstacle]:
+def obstacles_in(reach: Reach) -> list[Obstacle]:
+    possible = [each for each in OBSTACLES if reach.has_gangs or each.block != Sketch.gang]
+    # Any blocked pod may have priority.
+    return [each for each in possible if each.trait in reach.focus or set(reach.focus) <= {"priority"}]
+
+
+def _obstacles(random: Random, possible: Sequence[Obstacle]) -> list[Obstacle]:
     """Choose the constraints that block a case's pods. With several, each change tests several at once."""
 
     def draw(among: Sequence[Obstacle]) -> Obstacle:
         return random.choices(among, [each.weight for each in among])[0]
 
-    chosen = [draw(OBSTACLES)]
+    chosen = [draw(possible)]
     for _ in range(random.randrange(_MOST_SUBJECTS + 1) if chosen[0].group else 0):
-        others = [each for each in OBSTACLES if each.group == chosen[0].group and each not in chosen]
-        chosen.append(draw(others))
+        if others := [each for each in possible if each.group == chosen[0].group and each not in chosen]:
+            chosen.append(draw(others))
     return chosen[:_MOST_SUBJECTS]
 
 

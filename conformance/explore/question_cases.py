@@ -1,91 +1,89 @@
 """Generates cases that create nodes, bound pods and volumes (a world), change them, and then ask questions.
 
-A question is a test pod that shows where the scheduler would place it. No step depends on a tie or a race,
-so the same steps always give the same objects.
+No step depends on a tie or a race, so the same steps always give the same objects.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any
 
-from conformance.base.versions import Version
+from conformance.explore.aiming import near
 from conformance.explore.changes import creation, drawn, possible_changes, traits_of, varied
+from conformance.explore.pairs import DecidingPairs
+from conformance.explore.questioning import COMMON, Questioner
+from conformance.explore.reach import Reach
 from conformance.steps import traits as table
-from conformance.steps.model import ASK, CREATE, NOT_ASKED, PLACE, SCORE, Inventory, Step, Steps
-from conformance.steps.traits import CLAIM, CLASS, NODE, POD, VOLUME, kind_of
+from conformance.steps.model import CREATE, UPDATE, Inventory, Step, Steps
+from conformance.steps.traits import CLAIM, CLASS, NODE, POD, TRAITS, VOLUME, kind_of
 
-_ASKED, _SCORED = 130, 30
-_FIRST_QUESTION = 100
-# The probability of each pod field that restricts nothing by itself, and so is added to the constraints.
-_COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25}
-_PREFERENCES = ("preferred_nodes", "prefers", "avoids", "soft_spread")
 # For each kind, in order of creation: the probability that a case has any such object, and the most it has.
 _STORAGE = {
     CLASS: (0.9, 1),
     table.CAPACITY: (0.5, 2),
     VOLUME: (0.9, 4),
     CLAIM: (1, 4),
-    table.ATTACHMENT: (0.4, 2),
+    table.ATTACHMENT: (0.3, 2),
 }
 _DEVICES = {table.SLICE: (1, 3), table.DEVICE_CLAIM: (1, 3)}
+# After a change of these kinds there is no controller to wait for.
+_QUICK_TO_UPDATE = (NODE, POD, table.CAPACITY, table.BUDGET, table.NAMESPACE, table.SLICE, table.DRIVER)
 
-IsSpent = Callable[[Steps, Step], bool]
-"""Says whether asking about this test pod, after these steps, could only repeat an earlier finding."""
+Unspent = Callable[[Steps, Iterator[Step]], Iterator[Step]]
+"""Leaves out the test pods that, after these steps, could only repeat an earlier finding."""
 
 
-def question_cases(seed: int, release: Version, most_changes: int, is_spent: IsSpent) -> Iterator[Steps]:
-    random = Random(seed)
+def question_cases(
+    seed: int, reach: Reach, most_changes: int, pairs: DecidingPairs, unspent: Unspent
+) -> Iterator[Steps]:
+    # The questions depend on earlier answers, so they do not draw from the worlds' random numbers.
+    random, questioner = Random(seed), Questioner(Random(seed), reach, pairs)
     while True:
-        world = _World(random, release)
+        world = _World(random, replace(reach, has_gangs=False), questioner.rules)
         world.build()
         for _ in range(random.randint(most_changes // 3, most_changes)):
             world.change()
+        world.aim_limits()
         steps = tuple(world.steps)
-        yield (*steps, *(each for each in world.questions() if not is_spent(steps, each)))
+        yield (*steps, *unspent(steps, questioner.questions(world.inventory, world.favourites)))
 
 
 class _World:
-    def __init__(self, random: Random, release: Version) -> None:
-        self._random, self._release = random, release
-        self._inventory = Inventory()
+    def __init__(self, random: Random, reach: Reach, rules: Sequence[str]) -> None:
+        self._random, self._reach, self._rules = random, reach, [*rules, "ephemeral"]
+        self.inventory = Inventory()
         self.steps: list[Step] = []
-        self._traits = traits_of(POD, release)
-        self._rules = [
-            key
-            for key, trait in self._traits.items()
-            if trait.at_creation and not trait.of and key not in (*_COMMON, "on", "gated", "finalizer")
-        ]
+        self._put_off: list[Step] = []
         # Most pods draw their constraints from the same few, so that they get in each other's way.
-        self._favourite_rules = random.sample(self._rules, 5)
+        self.favourites = [*random.sample(rules, 5), *(each for each in reach.focus if each in rules)]
 
     def build(self) -> None:
-        random = self._random
-        self._add_some({table.NAMESPACE: (0.7, 1)})
-        has_storage = random.random() < 0.7
+        random, focus = self._random, self._reach.focus
+        self._add_some({table.NAMESPACE: (0.6, 1)})
+        has_storage = random.random() < (0.2 if focus else 0.7) or "claims" in focus
         for number in range(1, random.randint(3, 5) + 1):
-            node = creation(NODE, self._inventory, random, self._release)
+            node = creation(NODE, self.inventory, random, self._reach)
             own = {"zone": random.choice(("a", "a", "b", "b", None)), "cpu": random.choice((3, 4, 4, 8))}
-            if "widgets" in self._favourite_rules:
+            if "widgets" in self.favourites:
                 own["widgets"] = random.choice(table.SIZES)
             if has_storage:
                 own["volume_limit"] = random.choice((None, 1, 1, 2))
-            self._add(Step.of(CREATE, f"{NODE}-{number}", **(node.traits if node else {}) | own))
+            self._create(Step.of(CREATE, f"{NODE}-{number}", **(node.traits if node else {}) | own))
         if has_storage:
-            # A case has only one CSIDriver, so its fields are set more often than those of a pod.
-            switches = {"tracking": random.random() < 0.6, "attaches": random.random() < 0.2}
-            if random.random() < 0.85:
-                self._add(Step.of(CREATE, table.DRIVER, **{key: True for key in switches if switches[key]}))
-            self._add_some(_STORAGE)
-            self._favourite_rules += ["claims"] * 4
-        if random.random() < 0.25 and traits_of(table.SLICE, self._release):
+            self._add_storage()
+            self.favourites += ["claims"] * 4
+        if (random.random() < 0.25 or "device_claims" in focus) and traits_of(table.SLICE, self._reach):
             self._add_some(_DEVICES)
-            self._favourite_rules += ["device_claims"] * 3
+            self.favourites += ["device_claims"] * 3
         for _ in range(random.randint(5, 9)):
-            self._add(self._bound_pod())
+            self._create(self._bound_pod())
+        self._attach_some()
         self._add_some({table.BUDGET: (0.5, 2)})
+        for step in self._put_off:
+            self._add(step)
 
     def change(self) -> None:
-        changes = possible_changes(self._inventory, self._random, self._release)
+        changes = possible_changes(self.inventory, self._random, self._reach)
         by_kind: dict[str, list[Step]] = {POD: [self._bound_pod() for _ in range(5)]}
         for each in changes:
             if (each.verb, kind_of(each.name)) != (CREATE, POD):
@@ -95,66 +93,103 @@ class _World:
         (group,) = self._random.choices(groups, [len(each) ** 0.5 for each in groups])
         self._add(self._random.choice(group))
 
-    def questions(self) -> Iterator[Step]:
-        random = self._random
-        verbs = [*[ASK] * _ASKED, *[SCORE] * _SCORED, PLACE]
-        for number, verb in enumerate(verbs, _FIRST_QUESTION):
-            if verb == SCORE:
-                # Scoring needs several feasible nodes, so the pod has few constraints and often a preference.
-                preference = random.choice(_PREFERENCES)
-                added = [preference] if random.random() < 0.7 else []
-                traits = self._requests() | self._pod(self._draw_rules(0, 0, 1, 2) + added, NOT_ASKED[verb])
-            else:
-                traits = self._pod(self._draw_rules(1, 1, 2, 2, 3), NOT_ASKED[verb])
-            # Placing a pod tells more than asking about it only if it binds claims or preempts.
-            if verb == PLACE and self._inventory.of_kind(CLAIM) and random.random() < 0.6:
-                traits = {"claims": drawn(self._traits["claims"], self._inventory, random)}
-            elif verb == PLACE:
-                traits |= {"priority": 2, "cpu": random.choice((3, 4))}
-            yield Step.of(verb, f"{POD}-{number}", **traits)
+    def aim_limits(self) -> None:
+        """Move some limits to, or next to, what the world's pods and claims take."""
+        present = self.inventory.present
+        pods, claims = ([present[name] for name in self.inventory.of_kind(kind)] for kind in (POD, CLAIM))
+        for name in self.inventory.of_kind(NODE):
+            residents = [pod for pod in pods if pod["on"] == name]
+            self._aim(name, "pods", len(residents), 0.1)
+            self._aim(name, "volume_limit", len({claim for pod in residents for claim in pod["claims"]}), 0.4)
+        for name in self.inventory.of_kind(table.CAPACITY) if claims else ():
+            self._aim(
+                name, self._random.choice(("size", "maximum")), self._random.choice(claims)["size"], 0.5
+            )
+        for name in self.inventory.of_kind(table.BUDGET):
+            self._aim(
+                name, "min_available", sum(present[name]["label"] in pod["labels"] for pod in pods) - 1, 0.5
+            )
 
-    def _draw_rules(self, *counts: int) -> list[str]:
-        random = self._random
-        return [
-            random.choice(self._favourite_rules if random.random() < 0.7 else self._rules)
-            for _ in range(random.choice(counts))
-        ]
+    def _aim(self, name: str, key: str, taken: int, chance: float) -> None:
+        value = near(taken, self._random)
+        if taken > 0 and self._random.random() < chance and value != self.inventory.present[name][key]:
+            self._add(Step.of(UPDATE, name, **{key: value}))
 
-    def _requests(self) -> dict[str, Any]:
-        """Return random requests for CPU and memory, on which several scores depend."""
-        amounts, random = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}, self._random
-        return {key: random.choice(each) for key, each in amounts.items() if random.random() < 0.4}
+    def _add_storage(self) -> None:
+        random = self._random
+        # A case has only one CSIDriver, so its fields are set more often than those of a pod.
+        switches = {"tracking": random.random() < 0.6, "attaches": random.random() < 0.06}
+        if random.random() < 0.85:
+            self._create(Step.of(CREATE, table.DRIVER, **{key: True for key in switches if switches[key]}))
+        if random.random() < 0.5:
+            self._add_some(_STORAGE)
+            return
+        # Random claims seldom bind, so in half of the worlds each volume gets a claim that does.
+        self._add_some({kind: _STORAGE[kind] for kind in (CLASS, table.CAPACITY)})
+        for _ in range(random.randint(2, 3)):
+            if volume := creation(VOLUME, self.inventory, random, self._reach):
+                self._add(volume)
+        for name in self.inventory.of_kind(VOLUME):
+            alike = {key: True for key in ("single_pod", "block") if self.inventory.present[name][key]}
+            self._add(Step.of(CREATE, f"{CLAIM}-{table.number_of(name)}", volume=name, **alike))
+        self._add_some({CLAIM: (0.6, 1)})
+
+    def _attach_some(self) -> None:
+        """Attach most of the volumes that the pods use, as in a running cluster."""
+        present = self.inventory.present
+        pods = (present[name] for name in self.inventory.of_kind(POD))
+        used = {present[claim]["volume"]: pod["on"] for pod in pods for claim in pod["claims"]}
+        for volume, node in used.items():
+            if volume and self._random.random() < 0.7:
+                name = f"{table.ATTACHMENT}-{len(self.inventory.of_kind(table.ATTACHMENT)) + 1}"
+                self._add(Step.of(CREATE, name, volume=volume, node=node))
 
     def _bound_pod(self) -> Step:
+        random, known = self._random, traits_of(POD, self._reach)
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
-        traits = self._pod(self._draw_rules(0, 1, 1, 2), ())
-        traits = self._requests() | traits
-        node = self._random.choice(self._inventory.of_kind(NODE) or [f"{NODE}-1"])
-        return Step.of(CREATE, name, on=node, **traits)
-
-    def _pod(self, rules: list[str], without: tuple[str, ...]) -> dict[str, Any]:
-        random = self._random
-        keys = [key for key, chance in _COMMON.items() if random.random() < chance] + rules
-        if table.NAMESPACE not in self._inventory.present or "device_claims" in keys:
-            without = (*without, "elsewhere")
-        keys = [key for key in keys if key not in without]
-        traits = {key: drawn(self._traits[key], self._inventory, random) for key in keys}
-        return varied(POD, {key: each for key, each in traits.items() if each}, self._inventory, random, 0.35)
+        keys = [key for key, chance in COMMON.items() if random.random() < chance]
+        for _ in range(random.choice((0, 1, 1, 2))):
+            keys.append(random.choice(self.favourites if random.random() < 0.7 else self._rules))
+        amounts = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}
+        traits: dict[str, Any] = {
+            key: random.choice(amounts[key]) for key in amounts if random.random() < 0.4
+        }
+        traits |= {key: value for key in keys if (value := drawn(known[key], self.inventory, random))}
+        if table.NAMESPACE not in self.inventory.present or "device_claims" in traits:
+            traits.pop("elsewhere", None)
+        node = random.choice(self.inventory.of_kind(NODE) or [f"{NODE}-1"])
+        return Step.of(CREATE, name, on=node, **varied(POD, traits, self.inventory, random, 0.35))
 
     def _add_some(self, kinds: Mapping[str, tuple[float, int]]) -> None:
         for kind, (chance, most) in kinds.items():
             for _ in range(self._random.randint(1, most) if self._random.random() < chance else 0):
-                if step := creation(kind, self._inventory, self._random, self._release):
-                    self._add(step)
+                if step := creation(kind, self.inventory, self._random, self._reach):
+                    self._create(step)
 
-    def _add(self, step: Step) -> None:
-        if not self._is_race(step):
-            self._inventory.apply(step)
-            self.steps.append(step)
+    def _create(self, step: Step) -> None:
+        """Add the step. Now and then one of its traits is set by a later update instead."""
+        kind, traits = kind_of(step.name), step.traits
+        keys = [
+            key for key in traits if table.can_change(step.name, key, TRAITS[kind][key].default, traits[key])
+        ]
+        keys = [key for key in keys if key not in ("on", "tolerant")]
+        update = None
+        if keys and kind in _QUICK_TO_UPDATE and self._random.random() < 0.15:
+            key = self._random.choice(keys)
+            update = Step.of(UPDATE, step.name, **{key: traits.pop(key)})
+        if self._add(Step.of(CREATE, step.name, **traits)) and update:
+            self._put_off.append(update)
+
+    def _add(self, step: Step) -> bool:
+        if self._is_race(step):
+            return False
+        self.inventory.apply(step)
+        self.steps.append(step)
+        return True
 
     def _is_race(self, step: Step) -> bool:
         """Return whether the step would have more than one correct outcome."""
-        kind, traits, inventory = kind_of(step.name), step.traits, self._inventory
+        kind, traits, inventory = kind_of(step.name), step.traits, self.inventory
         earlier = [each.traits for each in self.steps]
         # The provisioner could retry, at any time, a claim that it delays or refuses.
         of_class = inventory.present.get(CLASS, {}) | (traits if kind == CLASS else {})

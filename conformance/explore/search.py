@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from conformance.base.errors import SetupError
 from conformance.explore.causes import Listed, traits_in
+from conformance.explore.pairs import DecidingPairs
 from conformance.explore.symptoms import Symptom
 from conformance.explore.triage import Finding, Triage
 from conformance.explore.trial import SearchCase, Trial, Trials
@@ -20,7 +21,7 @@ from conformance.steps.model import Step, Steps
 T = TypeVar("T")
 
 _WORLDS_PER_TRIAGE = 2
-_WORLDS_PER_DIFFERENCE = 4
+_WORLDS_PER_DIFFERENCE = 2
 _HOPELESS_AFTER = 20
 # Differences with one id can have several causes, but one cause can take endless forms. So report only a few.
 _MOST_NEW_OF_AN_ID = 3
@@ -37,6 +38,9 @@ class SearchStats:
     seconds: float = 0
     cluster: ClusterFacts | None = None
     against: ClusterFacts | None = None
+    pairs: DecidingPairs | None = None
+    new_fields: list[str] = field(default_factory=list)
+    """The fields that only the release under test has, and that no step varies."""
 
     def add(self, finding: Finding) -> None:
         earlier = sum(each.symptom.id == finding.symptom.id for each in self.findings)
@@ -47,10 +51,13 @@ class SearchStats:
         self.cluster = self.cluster or trial.cluster
         self.against = self.against or (trial.other.cluster if trial.other else None)
 
-    def is_spent(self, world: Steps, question: Step) -> bool:
-        """Return whether an earlier finding already makes this test pod's feasible nodes differ."""
+    def unspent(self, world: Steps, questions: Iterator[Step]) -> Iterator[Step]:
+        """Leave out each test pod whose feasible nodes an earlier finding already makes differ."""
         found = [each for each in self.findings if each.symptom.difference and "nodes" in each.symptom.causes]
-        return bool(found) and any(each.has_cause_in(traits_in((*world, question))) for each in found)
+        of_world = traits_in(world) if found else frozenset()
+        for question in questions:
+            if not (found and any(each.has_cause_in(of_world | traits_in([question])) for each in found)):
+                yield question
 
 
 class Search:
@@ -87,7 +94,9 @@ class Search:
             self._triages.shutdown(wait=False, cancel_futures=True)
 
     def _has_room(self) -> bool:
-        """Return whether a control plane is free. Some are reserved, so that shrinking never has to queue."""
+        """Return whether to start another case. Shrinking may take up to half of the control planes."""
+        if self._searching < self._trials.width // 2:
+            return True
         kept = sum(_WORLDS_PER_DIFFERENCE if each.symptom.difference else 1 for each in self._open)
         busy = max(self._searching + kept, len(self._candidates))
         return busy < self._trials.width and self._trials.has_room
@@ -106,6 +115,8 @@ class Search:
         if trial.undecided is None:
             stats.cases += 1
             stats.questions += trial.questions
+            if stats.pairs:
+                stats.pairs.note(trial.case.steps, trial.answers)
         else:
             stats.undecided[trial.undecided.partition("\n")[0]] += 1
             if not stats.cases and stats.undecided.total() >= _HOPELESS_AFTER:
@@ -141,6 +152,8 @@ class Search:
     def _on_narrowed(self, triage: Triage, symptom: Symptom | None) -> None:
         if not symptom:
             self._stats.unconfirmed.append(triage.symptom)
+            # One slow watch can spoil many answers of a case. Only those that came again get a triage.
+            self._candidates = [each for each in self._candidates if not triage.rules_out(each)]
         if not symptom or self._is_duplicate(symptom):
             self._open.remove(triage)
             return

@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from conformance.base.components import API_SERVER
 from conformance.base.errors import UsageError
-from conformance.base.gates import format_gates, gate_name
+from conformance.base.gates import format_gates, gate_name, gates_of
 from conformance.base.options import from_values, to_arguments
+from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.folder import programs_in
 from conformance.configuration.restrictions import described
 from conformance.explore.causes import Listed
 from conformance.explore.folder import Folder
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED, ExploreOptions
+from conformance.explore.reach import Reach, focus_of
 from conformance.explore.trial import Trials
 from conformance.history.invariants.own import read_invariants
 from conformance.plugin.config import RunConfig
@@ -22,6 +25,7 @@ from conformance.providers.options import LOCAL, SCRIPTED, ClusterOptions
 from conformance.render.advice import not_checked
 from conformance.results.defects_file import read_with_the_suites
 from conformance.runner.side import Side
+from conformance.steps.traits import GANG, SINCE
 
 
 class Setting:
@@ -47,7 +51,9 @@ class Setting:
             for each in (self.sides[0], self.sides[-1])
         )
         self.listed = Listed(entries, here, there, {gate for gate, _ in ours ^ theirs})
-        self.oldest = min(here, there, key=lambda each: each.rank)
+        oldest = min(here, there, key=lambda each: each.rank)
+        has_gangs = oldest.at_least(Version.parse(SINCE[GANG])) and all(map(_serves_gangs, self.sides))
+        self.reach = Reach(oldest, has_gangs, focus_of(getattr(config, "plugins", ())))
         origin = {
             "version": str(here),
             "source": config.cluster.required_source or "",
@@ -93,6 +99,11 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
             "kube-scheduler, which --scheduler-command replaces. For your own kube-scheduler, use --bin-dir."
         )
     return oracles
+
+
+def _serves_gangs(side: Side) -> bool:
+    gates = {**side.programs[API_SERVER].gate_defaults, **gates_of(API_SERVER, side.spec.run_gates)}
+    return bool(gates.get("GenericWorkload"))
 
 
 def _sides(config: RunConfig, own: ExploreOptions, say: Say) -> list[Side]:

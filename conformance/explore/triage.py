@@ -62,11 +62,12 @@ class Finding:
 class Triage:
     def __init__(self, trials: Trials, listed: Listed, case: SearchCase, symptom: Symptom) -> None:
         self._trials, self._listed = trials, listed
-        self._case = replace(case, oracles=(symptom.kind,)) if symptom.kind in case.oracles else case
+        self.case = replace(case, oracles=(symptom.kind,)) if symptom.kind in case.oracles else case
         self._steps = case.steps
         if symptom.kind in ORACLES:
             self._steps = tuple(s for s in case.steps if not s.is_question or s.name == symptom.subject)
         self._tried: dict[Steps, Trial] = {}
+        self._whole_again: Trial | None = None
         self.symptom = symptom
         """The symptom as the smallest case so far has shown it."""
 
@@ -75,6 +76,8 @@ class Triage:
         if not self._judge([self._steps])[0]:
             again = self._run([self._steps] * (ROUNDS[0] - 1), fast=True)
             if not (shown := [each for each in again if each.find(self.symptom)]):
+                if self.symptom.difference:
+                    (self._whole_again,) = self._run([self.case.steps], fast=True)
                 return None
             self._tried[self._steps] = shown[0]
         if difference := self.symptom.difference:
@@ -82,6 +85,13 @@ class Triage:
         self._steps = fewest_steps(self._steps, self._judge)
         self._judge([self._steps])
         return self._tried[self._steps].find(self.symptom)
+
+    def rules_out(self, other: "Triage") -> bool:
+        """Return whether the other symptom is of the same case, and did not come again either."""
+        again = self._whole_again
+        return bool(
+            again and again.undecided is None and again.case == other.case and not again.find(other.symptom)
+        )
 
     def confirm(self) -> Finding | None:
         steps = fewest_traits(self._steps, self._judge)
@@ -113,7 +123,7 @@ class Triage:
         return bool(steps)
 
     def _run(self, cases: Sequence[Steps], fast: bool) -> list[Trial]:
-        futures = [self._trials.submit(replace(self._case, steps=steps), fast=fast) for steps in cases]
+        futures = [self._trials.submit(replace(self.case, steps=steps), fast=fast) for steps in cases]
         return [future.result() for future in futures]
 
 

@@ -7,8 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
+from conformance.api import kinds, objects
+from conformance.base.components import API_SERVER, SCHEDULER
 from conformance.base.errors import CannotRun, SetupError
 from conformance.explore import symptoms
+from conformance.explore.new_fields import served_fields, unvaried
 from conformance.explore.options import DIFFERS, STALE, STRANDED, UNSETTLED
 from conformance.explore.symptoms import Symptom
 from conformance.history import format as entries
@@ -20,9 +23,10 @@ from conformance.providers.abilities import Ability
 from conformance.providers.cluster import ClusterFacts, Pool
 from conformance.providers.plane import StartFailed
 from conformance.runner.side import Side
-from conformance.steps.asking import STORAGE, Answers, differences
+from conformance.steps.asking import STORAGE, Answers, Bank, differences
 from conformance.steps.model import Steps
 from conformance.steps.runner import StepRunner
+from conformance.steps.traits import GANG, kind_of
 from conformance.world import Answer
 from conformance.world.session import WorldSession
 
@@ -39,8 +43,17 @@ class SearchCase:
         return self.oracles != (STRANDED,)
 
     @property
-    def attaches(self) -> bool:
-        return any(step.traits.get("attaches") for step in self.steps)
+    def needs(self) -> list[Ability]:
+        """The abilities that its steps need, besides those that every `StepRunner` does."""
+        attaches = any(step.traits.get("attaches") for step in self.steps)
+        has_gangs = any(kind_of(step.name) == GANG for step in self.steps)
+        wanted = {Ability.SCRIPT_ATTACHER: attaches, Ability.SERVE_ALL_APIS: has_gangs}
+        return [ability for ability in wanted if wanted[ability]]
+
+    @property
+    def starts_scheduler(self) -> bool:
+        """Whether the scheduler runs from the first step on, so that it hears of each change."""
+        return bool({STALE, DIFFERS} & set(self.oracles))
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,7 @@ class Trials:
         self._idle: queue.LifoQueue[list[Pool]] = queue.LifoQueue()
         for number in range(width):
             self._idle.put([each.provider.pool(f"world{number}") for each in sides])
+        self._banks: dict[str, Bank] = {each.name: {} for each in sides}
         self._threads = ThreadPoolExecutor(width, "world")
         self._pending: set[Future[Trial]] = set()
         self._closing = threading.Event()
@@ -88,6 +102,17 @@ class Trials:
         future.add_done_callback(self._pending.discard)
         future.add_done_callback(self.on_trial_end)
         return future
+
+    def new_fields(self) -> list[str]:
+        """Return the fields that no step varies, and that only the newer side has. No case may be running."""
+        if len({each.programs[API_SERVER].path for each in self._sides}) == 1:
+            return []
+        served = []
+        for side, pool in zip(self._sides, self._idle.queue[-1], strict=True):
+            spec = replace(side.spec, needs={Ability.ASK_SCHEDULER}.difference(side.provider.lacks))
+            served.append((side.version.rank, served_fields(pool.lease(side.provider.admit(spec)).client)))
+        (_, new), (_, old) = sorted(served, key=lambda each: each[0], reverse=True)
+        return unvaried(new, old)
 
     def close(self) -> None:
         self._closing.set()
@@ -121,17 +146,23 @@ class Trials:
         return replace(here, symptoms=own, evidence=evidence, other=there)
 
     def _run_on(self, side: Side, pool: Pool, case: SearchCase, fast: bool) -> Trial:
-        needs = {Ability.ASK_SCHEDULER}.difference(side.provider.lacks)
-        if case.attaches:
-            needs.add(Ability.SCRIPT_ATTACHER)
+        needs = {Ability.ASK_SCHEDULER}.difference(side.provider.lacks).union(case.needs)
         gates = {gate: on for gate, on in case.gates if side.provider.has_gate(gate)}
         spec = replace(side.spec, needs=needs, case_gates=gates, declares_all_needs=True)
+        # A run with the usual waits stores its test pods, so no finding rests on the relay.
+        spec = replace(
+            spec, relays_questions=fast and case.starts_scheduler, is_compared=DIFFERS in case.oracles
+        )
+        bank = self._banks[side.name] if spec.relays_questions else None
         try:
-            spec = side.provider.admit(replace(spec, is_compared=DIFFERS in case.oracles))
+            spec = side.provider.admit(spec)
             session = WorldSession(pool.lease(spec), "explore", invariants=self._invariants)
             try:
-                return self._run_steps(session, case, fast, Ability.ASK_SCHEDULER in needs)
+                return self._run_steps(session, case, fast, bank)
             finally:
+                # A pod that is still pending may hold room in the scheduler's cache beyond this case.
+                if not all(map(objects.bound_node, session.scope.recorder.all(kinds.POD))):
+                    session.cluster.stop(SCHEDULER)
                 session.close()
                 pool.release(session.created)
         except (SetupError, CannotRun) as error:
@@ -139,14 +170,16 @@ class Trials:
                 raise
             return Trial(case, [], str(error))
 
-    def _run_steps(self, session: WorldSession, case: SearchCase, fast: bool, can_be_asked: bool) -> Trial:
+    def _run_steps(self, session: WorldSession, case: SearchCase, fast: bool, bank: Bank | None) -> Trial:
         session.open()
+        can_be_asked = session.cluster.spec.takes_questions
         asks = case.asks and can_be_asked
-        runner = StepRunner(session.world, fast=fast, asks=asks, twins=fast and can_be_asked and not asks)
+        twins = fast and can_be_asked and not asks
+        runner = StepRunner(session.world, fast=fast, asks=asks, twins=twins, bank=bank)
         trial = Trial(case, [], None)
         raised: Exception | None = None
         try:
-            if STALE in case.oracles:
+            if case.starts_scheduler and not session.world.scheduler.is_running:
                 session.world.scheduler.start()
             for step in case.steps:
                 if self._closing.is_set():
@@ -172,7 +205,7 @@ class Trials:
 def _judged(runner: StepRunner, case: SearchCase) -> Trial:
     found: list[Symptom] = []
     answers: dict[str, Answer] = {}
-    questions = sum(step.is_question for step in case.steps) if {STALE, DIFFERS} & set(case.oracles) else 0
+    questions = sum(step.is_question for step in case.steps) if case.starts_scheduler else 0
     if STRANDED in case.oracles:
         found += (symptoms.of_stranded(each, runner.results) for each in runner.stranded())
     if STALE in case.oracles:
@@ -182,8 +215,9 @@ def _judged(runner: StepRunner, case: SearchCase) -> Trial:
         found += (symptoms.of_unsettled(each, case.steps) for each in runner.unsettled())
     if DIFFERS in case.oracles:
         answers = {name: {STORAGE: state} for name, state in runner.storage().items()}
-        answers |= runner.answers() if questions else {}
-    return Trial(case, found, None, questions=questions, answers=answers)
+        if questions:
+            runner.answers()
+    return Trial(case, found, None, questions=questions, answers={**answers, **runner.last_answers})
 
 
 def _violations_and_crashes(session: WorldSession, runner: StepRunner) -> list[Symptom]:

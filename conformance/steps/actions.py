@@ -34,7 +34,11 @@ class Actions:
                 self._provisioner.reject(step.name)
 
     def _create(self, name: str, traits: Traits) -> None:
-        world, kind, manifest = self._world, kind_of(name), self._manifests.of(name, traits)
+        world, kind = self._world, kind_of(name)
+        if kind == table.GANG:
+            world.gang(traits["size"], name=name)
+            return
+        manifest = self._manifests.of(name, traits)
         if kind == table.NODE:
             # This creates the CSINode after the node. Only that event wakes a pod at a volume limit.
             world.node(name, fields=manifest, csi_drivers=self._manifests.csi_drivers(name, traits))
@@ -77,16 +81,16 @@ class Actions:
             if live and key == "tolerant":
                 # Admission has added tolerations, and none may be removed.
                 patch["spec"]["tolerations"] += live["spec"].get("tolerations", [])
-            if kind_of(name) == table.SLICE:
-                patch["spec"]["pool"] = {"generation": live["spec"]["pool"]["generation"] + 1} if live else {}
+            if live and kind_of(name) == table.SLICE:
+                patch.setdefault("spec", {})["pool"] = {"generation": live["spec"]["pool"]["generation"] + 1}
             subresource = "status" if "status" in patch else ""
             self._world.client.patch(KINDS[kind_of(name)], address, patch, subresource)
 
     def _resize(self, key: str, pod: Object, cpus: int) -> None:
         """Resize the pod's spec, and leave the old size in its status, as during a resize in progress."""
-        (main,) = pod["spec"]["containers"]
+        *decoys, main = pod["spec"]["containers"]
         container = manifests.merged(main, {"resources": {"requests": {"cpu": str(cpus)}}})
-        resized = {"spec": {"containers": [container]}}
+        resized = {"spec": {"containers": [*decoys, container]}}
         if node_name := objects.bound_node(pod):
             node = self._world.history.latest(kinds.NODE, node_name) or {}
             room = node.get("status", {}).get("allocatable", {})
@@ -96,7 +100,7 @@ class Actions:
                 return
         if statuses := pod["status"].get("containerStatuses"):
             in_force = {"resources": main["resources"], "allocatedResources": main["resources"]["requests"]}
-            status = {"containerStatuses": [statuses[0] | in_force]}
+            status = {"containerStatuses": [*statuses[:-1], statuses[-1] | in_force]}
             self._world.client.patch(kinds.POD, key, {"status": status}, "status")
         self._world.client.patch(kinds.POD, key, resized, "resize")
 

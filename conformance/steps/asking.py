@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from conformance.api import kinds, objects
@@ -9,16 +10,19 @@ from conformance.api.kinds import Object
 from conformance.steps import model
 from conformance.steps import traits as table
 from conformance.steps.manifests import Manifests
-from conformance.steps.model import Inventory
+from conformance.steps.model import Inventory, Step
 from conformance.steps.pod_states import PodStates, Stranded
 from conformance.steps.traits import Traits
-from conformance.world import Answer, World
+from conformance.world import Answer, Question, World
 
 Answers = Mapping[str, Answer]
 """The scheduler's answer for each test pod, by the pod's name."""
 STORAGE = "storage"
 """The key under which a claim's or a volume's phase and binding are compared, as if they were an answer."""
+Bank = dict[frozenset[tuple[str, Any]], Question]
+"""The test pods that one release's API server has admitted or refused, by their traits."""
 
+_MOST_BANKED = 30_000
 # If one of these keys of an answer differs, the others differ as a result, so only the first is reported.
 _DECISIVE = ("admitted", "nodes", "best")
 
@@ -32,8 +36,10 @@ class Difference(NamedTuple):
 
 
 class Asking:
-    def __init__(self, world: World, manifests: Manifests, inventory: Inventory, scores: bool) -> None:
-        self._world, self._manifests, self._inventory = world, manifests, inventory
+    def __init__(
+        self, world: World, manifests: Manifests, inventory: Inventory, scores: bool, bank: Bank | None
+    ) -> None:
+        self._world, self._manifests, self._inventory, self._bank = world, manifests, inventory, bank
         self._questions = world.questions(scores=scores)
 
     def fix_start_times(self) -> None:
@@ -46,15 +52,15 @@ class Asking:
             self._world.client.patch(kinds.POD, self._world.history.key(pod), {"status": status}, "status")
 
     def answers(self, places: bool) -> Answers:
-        def pods(verb: str) -> dict[str, Object]:
-            questions = self._inventory.questions.values()
-            return {each.name: self._pod(each.name, each.traits) for each in questions if each.verb == verb}
+        def steps(verb: str) -> list[Step]:
+            return [each for each in self._inventory.questions.values() if each.verb == verb]
 
-        asked, scored = pods(model.ASK), pods(model.SCORE)
-        answers = dict(zip(asked, self._questions.ask(list(asked.values())), strict=True))
-        answers |= zip(scored, self._questions.score(list(scored.values())), strict=True)
-        for name, pod in pods(model.PLACE).items() if places else ():
-            answer = answers[name] = self._questions.place(pod)
+        answers: dict[str, Answer] = {}
+        for verb, put in ((model.ASK, self._questions.ask), (model.SCORE, self._questions.score)):
+            own = steps(verb)
+            answers |= zip((each.name for each in own), put(list(map(self._question, own))), strict=True)
+        for step in steps(model.PLACE) if places else ():
+            answer = answers[step.name] = self._questions.place(self._pod(step.name, step.traits))
             if volumes := answer.get("volumes"):
                 step_name = self._manifests.step_name
                 answer["volumes"] = {key: each and step_name(each) for key, each in volumes.items()}
@@ -72,13 +78,26 @@ class Asking:
             if places := answer.get("nodes") or list(answer.get("victims", ())):
                 yield Stranded(name, states.refusal(name), f"offered {places[0]}", not answer["nodes"])
 
+    def _question(self, step: Step) -> Question:
+        if self._bank is None:
+            return self._pod(step.name, step.traits)
+        if len(self._bank) > _MOST_BANKED:
+            self._bank.clear()
+        with suppress(KeyError):
+            return self._bank[frozenset(step.items)]
+        admitted = self._bank[frozenset(step.items)] = self._questions.admit(
+            self._pod(step.name, step.traits)
+        )
+        return admitted
+
     def _pod(self, name: str, traits: Traits) -> Object:
         return {**self._manifests.of(name, table.completed(name, traits)), "status": None}
 
 
 def differences(here: Answers, there: Answers) -> Iterator[Difference]:
     for name in sorted({*here, *there}):
-        answer, other = here.get(name, {}), there.get(name, {})
+        if (answer := here.get(name, {})) == (other := there.get(name, {})):
+            continue
         parts = sorted(each for each in {*answer, *other} if answer.get(each) != other.get(each))
         decisive = [each for each in _DECISIVE if each in parts]
         for part in decisive[:1] or parts:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from conformance.api import kinds, manifests, objects
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.steps import pod_manifests as parts
 from conformance.steps import traits as table
+from conformance.steps.decoys import with_decoys
 from conformance.steps.traits import Traits, kind_of
-from conformance.world import World
+from conformance.world import Devices, World
 
 KINDS = {
     table.NODE: kinds.NODE,
@@ -25,6 +26,8 @@ KINDS = {
 }
 DEVICE_CLASS = "device"
 
+_RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
+_DEVICE_TAINT = {**parts.TAINT, "effect": "NoSchedule"}
 _IMAGE = {"names": [manifests.PAUSE_IMAGE], "sizeBytes": 900 * 2**20}
 
 
@@ -34,6 +37,7 @@ class Manifests:
         self.driver = self.real_name(table.DRIVER)
         self._class = self.real_name(table.CLASS)
         self.second_namespace = "not-yet-made"
+        self._runtime_classes: dict[int, str] = {}
 
     def real_name(self, name: str) -> str:
         """Return the object's name in the API. Kinds that controllers remember get a suffix for each case."""
@@ -52,33 +56,37 @@ class Manifests:
     def of(self, name: str, traits: Traits) -> Object:
         build: Callable[[str, Traits], Object] = getattr(self, f"_{kind_of(name)}_object")
         name = self.real_name(name)
-        return manifests.merged(build(name, traits), {"metadata": {"name": name}})
+        made = manifests.merged(build(name, traits), {"metadata": {"name": name}})
+        return with_decoys(made) if traits.get("padded") else made
 
     def csi_drivers(self, node: str, traits: Traits) -> list[Object]:
-        driver = manifests.csi_node_driver(
-            self.driver, node, self._world.topology_key, traits["volume_limit"]
+        names = (parts.MIGRATED, self.driver) if traits["padded"] else (self.driver, parts.MIGRATED)
+        key, limit = self._world.topology_key, traits["volume_limit"]
+        return (
+            []
+            if traits["lacks_driver"]
+            else [manifests.csi_node_driver(each, node, key, limit) for each in names]
         )
-        return [] if traits["lacks_driver"] else [driver]
 
     def _node_object(self, name: str, traits: Traits) -> Object:
-        room = {"cpu": str(traits["cpu"]), "memory": _gib(traits["memory"]), "pods": str(traits["pods"])}
-        room[parts.WIDGET] = str(traits["widgets"])
-        images = [_IMAGE] if traits["has_image"] else []
-        labels = parts.zone_label(traits["zone"]) | parts.flag_label(traits, "special")
-        return {
-            "metadata": {"labels": labels | ({"rank": str(traits["rank"])} if traits["rank"] else {})},
-            "spec": {
-                "taints": [{**parts.TAINT, "effect": traits["effect"]}] if traits["tainted"] else [],
-                "unschedulable": traits["cordoned"],
-            },
-            "status": {"capacity": room, "allocatable": room, "images": images},
-        }
+        return node_manifest(traits)
 
     def _pod_object(self, name: str, traits: Traits) -> Object:
         priority, preempts = traits["priority"], not traits["never_preempts"]
         priority_class = self._world.priority_class(priority, preempts=preempts) if priority else None
         pod = parts.pod_manifest(traits, self.second_namespace, self._class)
-        return manifests.merged(pod, {"spec": {"priorityClassName": priority_class}})
+        pod["spec"] |= {"priorityClassName": priority_class, **self._runtime_class(traits["overhead"])}
+        if traits["gang"]:
+            pod["spec"]["schedulingGroup"] = {"podGroupName": traits["gang"]}
+        return pod
+
+    def _runtime_class(self, cpus: int) -> Object:
+        """Return the field that gives a pod this overhead. The RuntimeClass is created on first use."""
+        if cpus and cpus not in self._runtime_classes:
+            name = self._runtime_classes[cpus] = f"overhead-{cpus}-{self._namespace}"
+            own = {"handler": "sandbox", "overhead": {"podFixed": {"cpu": str(cpus)}}}
+            self._world.client.create(_RUNTIME_CLASS, {"metadata": {"name": name}, **own})
+        return {"runtimeClassName": self._runtime_classes.get(cpus)}
 
     def _claim_object(self, name: str, traits: Traits) -> Object:
         selected = {objects.SELECTED_NODE: traits["selected"]} if traits["selected"] else {}
@@ -95,7 +103,7 @@ class Manifests:
 
     def _volume_object(self, name: str, traits: Traits) -> Object:
         claim, nodes = traits["reserved"], parts.node_selector(traits["zone"], traits["node_terms"])
-        own = {
+        own: Object = {
             "metadata": {
                 "labels": parts.zone_label(traits["zone_label"]) | parts.flag_label(traits, "special")
             },
@@ -107,8 +115,10 @@ class Manifests:
                 "persistentVolumeReclaimPolicy": traits["reclaim"],
             },
         }
+        if traits["in_tree"]:
+            own["spec"] |= {"csi": None, **parts.in_tree_source(self.step_name(name))}
         # Every volume has a different size, so that the choice of the smallest is never a tie.
-        size = f"{1024 * traits['size'] + table.number_of(self.step_name(name))}Mi"
+        size = f"{1024 * traits['size'] + max(table.number_of(self.step_name(name)) - 1, 0)}Mi"
         return manifests.merged(manifests.csi_volume(name, self._class, size, self.driver, {}), own)
 
     def _class_object(self, name: str, traits: Traits) -> Object:
@@ -142,12 +152,21 @@ class Manifests:
         return {"spec": {"selector": selector, "minAvailable": traits["min_available"]}}
 
     def _slice_object(self, name: str, traits: Traits) -> Object:
-        own = {"pool": {"name": name}, "devices": manifests.numbered("device", [{}] * traits["devices"])}
+        last = Devices.having(model=traits["model"] or "plain")
+        if traits["tainted"]:
+            last["taints"] = [_DEVICE_TAINT]
+        devices = [*[Devices.having(model="plain")] * traits["devices"], last][1:]
+        own = {"pool": {"name": name}, "devices": manifests.numbered("device", devices)}
         return manifests.device_slice(name, DEVICE_CLASS, traits["node"], own)
 
     def _deviceclaim_object(self, name: str, traits: Traits) -> Object:
-        request = {"allocationMode": "All"} if traits["all"] else {"count": traits["devices"]}
-        return {"spec": manifests.device_claim_spec(DEVICE_CLASS, [request])}
+        request: Object = {"allocationMode": "All"} if traits["all"] else {"count": traits["devices"]}
+        if traits["model"]:
+            request |= Devices.selecting(model=traits["model"])
+        if traits["tolerant"]:
+            request["tolerations"] = [_DEVICE_TAINT]
+        constraints = [{"matchAttribute": "acme.test/model"}] if traits["matching"] else []
+        return {"spec": manifests.device_claim_spec(DEVICE_CLASS, [request], constraints)}
 
     def _attachment_object(self, name: str, traits: Traits) -> Object:
         source = {"persistentVolumeName": self.real_name(traits["volume"])}
@@ -157,6 +176,21 @@ class Manifests:
             "spec": {"attacher": self.driver, "nodeName": traits["node"], "source": source},
             "status": {"attached": traits["attached"]},
         }
+
+
+def node_manifest(traits: Traits) -> Object:
+    room = {"cpu": str(traits["cpu"]), "memory": _gib(traits["memory"]), "pods": str(traits["pods"])}
+    room[parts.WIDGET] = str(traits["widgets"])
+    images = [_IMAGE] if traits["has_image"] else []
+    labels = parts.zone_label(traits["zone"]) | parts.flag_label(traits, "special")
+    return {
+        "metadata": {"labels": labels | ({"rank": str(traits["rank"])} if traits["rank"] else {})},
+        "spec": {
+            "taints": [{**parts.TAINT, "effect": traits["effect"]}] if traits["tainted"] else [],
+            "unschedulable": traits["cordoned"],
+        },
+        "status": {"capacity": room, "allocatable": room, "images": images},
+    }
 
 
 def _gib(size: int) -> str:

@@ -14,7 +14,7 @@ RELEASE, REJECT = "release", "reject"
 ASK, SCORE, PLACE = "ask", "score", "place"
 QUESTIONS = {ASK: "Ask about {}", SCORE: "Ask for the scores of {}", PLACE: "Let the scheduler place {}"}
 """The sentence for each verb that asks the scheduler about a test pod. Such steps come after all others."""
-_NOT_OF_QUESTIONS = ("on", "gated", "finalizer", "ephemeral")
+_NOT_OF_QUESTIONS = ("on", "gated", "finalizer", "ephemeral", "gang")
 NOT_ASKED = {
     ASK: _NOT_OF_QUESTIONS,
     # A pod that is scored reaches PreBind, which would write to its claims.
@@ -24,8 +24,8 @@ NOT_ASKED = {
 PROTECTED = (table.POD, table.CLAIM, table.VOLUME, table.ATTACHMENT)
 """After a graceful deletion, an object of these kinds may stay terminating."""
 
-# No controller would empty the namespace, and a pod whose device claim is missing is never even tried.
-_DELETABLE = [kind for kind in TRAITS if kind not in (table.NAMESPACE, table.DEVICE_CLAIM)]
+# No controller would empty the namespace, and a pod whose device claim or gang is missing is never tried.
+_DELETABLE = [kind for kind in TRAITS if kind not in (table.NAMESPACE, table.DEVICE_CLAIM, table.GANG)]
 _NUMBERED = [kind for kind in TRAITS if kind not in table.SINGLE]
 _NAME = re.compile(rf"(?:{'|'.join(_NUMBERED)})-[0-9]{{1,3}}|{'|'.join(table.SINGLE)}")
 
@@ -129,7 +129,7 @@ class Inventory:
     def lacks(self, step: Step) -> str | None:
         """Return an object that the step needs and that does not exist, if there is one."""
         traits = step.traits
-        needed = list(traits.get("device_claims", ()))
+        needed = [*traits.get("device_claims", ()), *filter(None, [traits.get("gang")])]
         if traits.get("elsewhere"):
             needed = [table.NAMESPACE, *(f"{each} in the second namespace" for each in needed)]
         return next((each for each in needed if each not in self.present), None)
@@ -204,6 +204,8 @@ def _check_form(step: Step) -> None:
 
 def _check_value(what: str, trait: Trait, value: Any) -> None:
     def is_allowed(each: object) -> bool:
+        if type(each) is int and 1 <= each <= trait.most:
+            return True
         if not trait.names:
             return any(each == allowed and type(each) is type(allowed) for allowed in trait.values)
         if isinstance(each, str):
@@ -214,6 +216,7 @@ def _check_value(what: str, trait: Trait, value: Any) -> None:
     if isinstance(value, tuple) != trait.is_list or not all(map(is_allowed, values)):
         choices = f"names like {trait.names}-1" if trait.names else ", ".join(map(repr, trait.values))
         form = "a list from" if trait.is_list else "one of"
-        raise UsageError(f"{what} is {value!r}. Give {form}: {choices}.")
+        numbers = f", or a number from 1 to {trait.most}" if trait.most else ""
+        raise UsageError(f"{what} is {value!r}. Give {form}: {choices}{numbers}.")
     if len(set(values)) < len(values):
         raise UsageError(f"{what} has a value twice. Keep one.")

@@ -8,11 +8,12 @@ from conformance.steps.traits import Traits
 
 _OURS = "conformance.test/"
 KEEP = [f"{_OURS}keep"]
+MIGRATED = "ebs.csi.aws.com"
 WIDGET = f"{_OURS}widget"
 TAINT = {"key": f"{_OURS}taint", "value": "yes"}
 
 _DOMAINS = {"node": objects.HOSTNAME, "zone": objects.ZONE, "rack": f"{_OURS}rack"}
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _PORT = 8080
 _REVISION = "revision"
 _TOLERATIONS: dict[str, Object] = {
@@ -42,7 +43,9 @@ def pod_manifest(traits: Traits, second_namespace: str, storage_class: str) -> O
     if traits["ephemeral"]:
         template = {"spec": manifests.claim("", storage_class, "1Gi")["spec"]}
         spec["volumes"].append({"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}})
-    if disk := traits["disk"]:
+    if (disk := traits["disk"]) == "in-tree":
+        spec["volumes"].append({"name": "disk", **in_tree_source("inline")})
+    elif disk:
         spec["volumes"].append({"name": "disk", "iscsi": {**_DISK, "readOnly": disk == "read-only"}})
     tolerations = [{"operator": "Exists", "effect": "NoSchedule"}] if traits["tolerant"] else []
     if form := traits["toleration"]:
@@ -87,14 +90,14 @@ def _affinity(traits: Traits, second_namespace: str) -> Object:
 
     def between_pods(required: str, preferred: str) -> Object:
         hard, soft = ([_term(each, traits) | scope for each in traits[key]] for key in (required, preferred))
-        return {objects.REQUIRED: hard, _PREFERRED: _weighted("podAffinityTerm", soft)}
+        return {objects.REQUIRED: hard, PREFERRED: _weighted("podAffinityTerm", soft)}
 
     affinity = {
         "podAffinity": between_pods("affinity", "prefers"),
         "podAntiAffinity": between_pods("anti_affinity", "avoids"),
         "nodeAffinity": {
             objects.REQUIRED: node_selector(traits["zone"], traits["node_terms"]),
-            _PREFERRED: _weighted("preference", list(map(_node_term, traits["preferred_nodes"]))),
+            PREFERRED: _weighted("preference", list(map(_node_term, traits["preferred_nodes"]))),
         },
     }
     return {field: rule for field, rule in affinity.items() if any(rule.values())}
@@ -129,6 +132,11 @@ def _term(text: str, traits: Traits) -> Object:
     if traits["label_keys"] and selector is not None:
         term[f"{traits['label_keys']}LabelKeys"] = [_REVISION]
     return term
+
+
+def in_tree_source(volume: str) -> Object:
+    """Return a volume of an in-tree plugin, which the CSI driver MIGRATED has taken over."""
+    return {"awsElasticBlockStore": {"volumeID": f"vol-{volume.replace('-', '')}"}}
 
 
 def flag_label(traits: Traits, name: str) -> dict[str, str]:

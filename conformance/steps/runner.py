@@ -8,7 +8,7 @@ from conformance.base.errors import Details, PodSign, SetupError, failure
 from conformance.steps import model, pod_states
 from conformance.steps import traits as table
 from conformance.steps.actions import Actions
-from conformance.steps.asking import STORAGE, Answers, Asking, Difference, as_text, differences
+from conformance.steps.asking import STORAGE, Answers, Asking, Bank, Difference, as_text, differences
 from conformance.steps.manifests import Manifests
 from conformance.steps.model import Inventory, Step
 from conformance.steps.pod_states import PodStates, StepResult, Stranded
@@ -38,14 +38,24 @@ class StepRunner:
     NEEDS = (Ability.DETECT_STALL, Ability.RUN_STEPS)
     NEEDS_TO_ASK = (*NEEDS, Ability.ASK_SCHEDULER)
 
-    def __init__(self, world: World, *, fast: bool = False, asks: bool = False, twins: bool = False) -> None:
+    def __init__(
+        self,
+        world: World,
+        *,
+        fast: bool = False,
+        asks: bool = False,
+        twins: bool = False,
+        bank: Bank | None = None,
+    ) -> None:
+        """`bank` is for `explore`, whose test pods are relayed, and are admitted once for all its worlds."""
         world.require(Ability.RUN_STEPS)
         self._world, self._history, self._manifests = world, world.history, Manifests(world)
         self._inventory, self._actions = Inventory(), Actions(world, self._manifests)
-        self._asking = Asking(world, self._manifests, self._inventory, asks) if asks or twins else None
+        self._asking = Asking(world, self._manifests, self._inventory, asks, bank) if asks or twins else None
         self._fast, self._twins = fast, twins
         self._quiet_s = world.timeouts.fast_quiet_s if fast else world.timeouts.quiet_s
         self.results: list[StepResult] = []
+        self.last_answers: Answers = {}
 
     def create(self, name: str, /, **traits: Any) -> None:
         self.step(Step.of(model.CREATE, name, **traits))
@@ -99,13 +109,14 @@ class StepRunner:
         states = self._states()
         with world.step(model.sentence(step, before)):
             self._actions.carry_out(step, before)
-            if is_new_pod:
+            # The scheduler tries no member of a gang before it has them all.
+            if is_new_pod and not step.traits.get("gang"):
                 self._wait_for(lambda: self._states().has_verdict(step.name))
             traits, takes_questions = before or step.traits, self._asking and not self._twins
             # With no pod pending, only the volume controllers and the kubelets can race with the next step.
-            if takes_questions and all(map(objects.bound_node, world.history.all(kinds.POD))):
+            if takes_questions and not self._has_pending_pods():
                 if kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral"):
-                    self._wait_for_storage()
+                    self._wait_for_storage(is_foreseeable=self._fast and self._is_foreseeable(step))
                 elif is_new_pod and traits.get("on") in self._inventory.present:
                     key, latest = self._manifests.key(step.name, traits), world.history.latest
                     self._wait_for(lambda: objects.phase(latest(kinds.POD, key) or {}) != "Pending")
@@ -117,7 +128,8 @@ class StepRunner:
     def stranded(self) -> list[Stranded]:
         """Return the pods that stay unschedulable although they fit. This may restart the scheduler."""
         done, states = [each.step for each in self.results], self._states()
-        if self._asking and self._twins and not states.has_reservations:
+        has_gangs = self._inventory.of_kind(table.GANG)
+        if self._asking and self._twins and not (states.has_reservations or has_gangs):
             found = list(self._asking.with_room_for_a_twin(states))
         else:
             found = self._moved_by_restart()
@@ -125,16 +137,17 @@ class StepRunner:
 
     def answers(self) -> Answers:
         """Return the scheduler's answer for each queued test pod. This starts a stopped scheduler."""
-        return self._ready_to_ask().answers(places=True)
+        self.last_answers = self._ready_to_ask(self._has_pending_pods()).answers(places=True)
+        return self.last_answers
 
     def stale(self) -> list[Difference]:
         """Return the answers in which the scheduler that ran through the steps differs from a new one."""
         if not self._world.scheduler.is_running:
             raise SetupError("A stopped scheduler has no cache to check. Start it before the steps.")
-        asking = self._ready_to_ask()
-        running = asking.answers(places=False)
+        asking = self._ready_to_ask(outlasts_backoff=True)
+        self.last_answers = asking.answers(places=False)
         self._world.scheduler.restart()
-        return list(differences(running, asking.answers(places=False)))
+        return list(differences(self.last_answers, asking.answers(places=False)))
 
     def storage(self) -> dict[str, str]:
         """Describe the phase and binding of each claim and volume, once the controllers have finished."""
@@ -186,14 +199,16 @@ class StepRunner:
             seen == expected, f"`{part}` of {name} to be {as_text(expected)}", f"it was {as_text(seen)}"
         )
 
-    def _ready_to_ask(self) -> Asking:
+    def _ready_to_ask(self, outlasts_backoff: bool) -> Asking:
         if not self._asking:
             raise SetupError("This runner cannot query the scheduler. Write StepRunner(world, asks=True).")
         self._asking.fix_start_times()
         scheduler = self._world.scheduler
         if scheduler.is_running:
             # The scheduler needs time to receive every event.
-            self._wait_quiet(self._quiet_s if self._fast else scheduler.stall_after_s())
+            self._wait_quiet(
+                scheduler.stall_after_s() if outlasts_backoff and not self._fast else self._quiet_s
+            )
         else:
             self._wait_quiet(self._quiet_s)
             scheduler.start()
@@ -240,8 +255,21 @@ class StepRunner:
         claims = self._history.all(kinds.CLAIM)
         return any(objects.uid(each) in taken and objects.phase(each) == "Pending" for each in claims)
 
-    def _wait_for_storage(self) -> list[Unsettled]:
+    def _is_foreseeable(self, step: Step) -> bool:
+        """Return whether `StorageState` shows all that controllers and fakes have to do after the step."""
+        of_class = self._inventory.present.get(table.CLASS, {})
+        is_provisioned = step.traits.get("selected") or of_class.get("immediate")
+        has_other_writers = is_provisioned or step.traits.get("ephemeral") or self._actions.attaches
+        return step.verb == model.CREATE and step.name != table.CLASS and not has_other_writers
+
+    def _has_pending_pods(self) -> bool:
+        return not all(map(objects.bound_node, self._history.all(kinds.POD)))
+
+    def _wait_for_storage(self, is_foreseeable: bool = False) -> list[Unsettled]:
         """Wait for the volume controllers to finish, and return what they have not done in time."""
+        if is_foreseeable:
+            self._wait_for(lambda: not self._storage_state().is_changing)
+            return []
         quiet_s = max(self._quiet_s, _ATTACH_S if self._actions.attaches else 0)
         self._wait_quiet(quiet_s)
         if any(self._storage_state().unsettled()):
@@ -250,7 +278,9 @@ class StepRunner:
         return list(self._storage_state().unsettled())
 
     def _wait_quiet(self, quiet_s: float) -> None:
-        self._world.wait_at_rest(quiet_s, self._timeout_s)
+        # To read the scheduler's queue costs more than most steps, and with no pod pending it is empty.
+        if self._has_pending_pods() or not self._history.wait_quiet(quiet_s, self._timeout_s, bool):
+            self._world.wait_at_rest(quiet_s, self._timeout_s)
 
     def _wait_for(self, is_done: Callable[[], bool]) -> None:
         """Wait for the condition, since on a busy machine a quiet time can end before the scheduler acts.

@@ -56,6 +56,11 @@ class StorageState:
             states[self._volume_name(name)] = ", attached to ".join([_phase(volume), *nodes])
         return states
 
+    @property
+    def is_changing(self) -> bool:
+        is_unseen = (objects.phase(each) == "Pending" for each in self.volumes.values())
+        return any(is_unseen) or any(self.unsettled())
+
     def unsettled(self) -> Iterator[Unsettled]:
         """Yield the work that any correct volume controller would have finished, omitting unclear cases."""
         yield from self._of_claims()

@@ -4,15 +4,15 @@ The code that checks, describes, generates and shrinks steps reads this one tabl
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 NODE, POD, CLAIM, VOLUME = "node", "pod", "claim", "volume"
 CLASS, DRIVER, CAPACITY, ATTACHMENT = "class", "driver", "capacity", "attachment"
-NAMESPACE, BUDGET, SLICE, DEVICE_CLAIM = "namespace", "budget", "slice", "deviceclaim"
+NAMESPACE, BUDGET, SLICE, DEVICE_CLAIM, GANG = "namespace", "budget", "slice", "deviceclaim", "gang"
 SINGLE = (CLASS, DRIVER, NAMESPACE)
 """A case has at most one of each, so their names have no number. NAMESPACE is the case's second namespace."""
-SINCE = {SLICE: "1.34", DEVICE_CLAIM: "1.34"}
+SINCE = {SLICE: "1.34", DEVICE_CLAIM: "1.34", GANG: "1.36"}
 
 ZONES = ("a", "b")
 LABELS = ("red", "green", "blue", "grey")
@@ -20,11 +20,12 @@ LABELS = ("red", "green", "blue", "grey")
 TERMS = tuple(f"{label} by {domain}" for label in LABELS for domain in ("node", "zone", "rack"))
 OPERATORS = ("matchLabels", "In", "NotIn", "Exists", "DoesNotExist", "empty", "absent")
 NODE_TERMS = (
-    *("zone In a", "zone NotIn a", "zone Exists", "zone DoesNotExist", "rank Gt 1", "rank Lt 2"),
+    *("zone In a", "zone NotIn a", "zone Exists", "zone DoesNotExist", "rank Gt 1", "rank Gt 2", "rank Lt 2"),
     *("name In node-1", "name In node-2", "name NotIn node-1", "name In node-99", "empty"),
 )
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 SIZES = (0, 1, 2, 3, 4, 8)
+MOST = 16
 SERVES, HOLDS, ABSENT = "serves", "holds", "is absent"
 
 Traits = Mapping[str, Any]
@@ -46,6 +47,8 @@ class Trait:
     """Whether each value takes a different code path in Kubernetes. Sizes and names do not."""
     since: str = ""
     """The first release whose API has the field."""
+    most: int = 0
+    """Any number from 1 to this is allowed besides `values`, so that a case can meet a limit exactly."""
 
     @property
     def is_list(self) -> bool:
@@ -61,7 +64,7 @@ def _terms(phrase: str) -> Trait:
 
 
 def _amount(phrase: str, since: str = "") -> Trait:
-    return Trait(0, phrase, SIZES, changes=False, since=since)
+    return Trait(0, phrase, SIZES, changes=False, since=since, most=MOST)
 
 
 def _mode(phrase: str, *values: str | None, of: tuple[str, ...] = (), changes: bool = False) -> Trait:
@@ -75,22 +78,25 @@ def _node_terms(phrase: str) -> Trait:
 
 _AFFINITIES = ("affinity", "anti_affinity", "prefers", "avoids")
 _SPREADS = ("spread", "soft_spread")
+_PADDED = _flag("with a decoy first in each list", changes=False)
+_MODELS = (None, "small", "large")
 
 TRAITS: Mapping[str, Mapping[str, Trait]] = {
     NODE: {
         "zone": Trait("a", "in zone {}", (None, *ZONES)),
-        "cpu": Trait(4, "with {} CPUs", SIZES),
+        "cpu": Trait(4, "with {} CPUs", SIZES, most=MOST),
         "memory": Trait(16, "with {} GiB of memory", (2, 4, 8, 16)),
         "widgets": Trait(0, "with {} widgets", SIZES),
-        "pods": Trait(110, "with room for {} pods", (1, 2, 110)),
+        "pods": Trait(110, "with room for {} pods", (1, 2, 110), most=MOST),
         "special": _flag("labelled special"),
-        "rank": Trait(None, "of rank {}", (None, 1, 2)),
+        "rank": Trait(None, "of rank {}", (None, 1, 2, 3)),
         "tainted": _flag("tainted"),
         "effect": _mode("to the effect {}", *EFFECTS, of=("tainted",), changes=True),
         "cordoned": _flag("cordoned"),
         "has_image": _flag("with the pods' image"),
-        "volume_limit": Trait(None, "with a volume limit of {}", (None, 1, 2)),
+        "volume_limit": Trait(None, "with a volume limit of {}", (None, 1, 2), most=MOST),
         "lacks_driver": _flag("without the driver"),
+        "padded": _PADDED,
     },
     POD: {
         "on": Trait(None, "bound to {}", names=NODE),
@@ -103,6 +109,7 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
         "init_cpu": _amount("with an init container of {} CPUs"),
         "sidecar_cpu": _amount("with a sidecar of {} CPUs"),
         "pod_cpu": _amount("asking at pod level for {} more CPUs", since="1.32"),
+        "overhead": Trait(0, "with an overhead of {} CPUs", (0, 1, 2), changes=False),
         "port": _flag("using the host port", changes=False),
         "port_of": _mode("through its {}", "container", "init container", "sidecar", of=("port",)),
         "address": _mode("at {}", None, "0.0.0.0", "10.0.0.1", "10.0.0.2", of=("port",)),
@@ -124,17 +131,21 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
         "namespaces": _mode(
             "looking in namespaces by {}", None, "name", "missing name", *OPERATORS[:-1], of=_AFFINITIES
         ),
-        "max_skew": Trait(1, "with a skew of up to {}", (1, 2), changes=False, of=_SPREADS),
-        "min_domains": Trait(1, "over at least {} domains", (1, 2, 3), changes=False, of=("spread",)),
+        "max_skew": Trait(1, "with a skew of up to {}", (1, 2), changes=False, of=_SPREADS, most=MOST),
+        "min_domains": Trait(
+            1, "over at least {} domains", (1, 2, 3), changes=False, of=("spread",), most=MOST
+        ),
         "honors_taints": _flag("leaving tainted nodes out of its spread", changes=False, of=_SPREADS),
         "ignores_affinity": _flag("spreading beyond its node affinity", changes=False, of=_SPREADS),
-        "priority": Trait(0, "of priority {}", (0, 1, 2), changes=False),
+        "priority": Trait(0, "of priority {}", (0, 1, 2), changes=False, most=3),
         "never_preempts": _flag("never preempting", changes=False, of=("priority",)),
         "gated": _flag("gated"),
         "claims": Trait((), "using {}", names=CLAIM, changes=False),
         "ephemeral": _flag("with an ephemeral volume", changes=False),
-        "disk": _mode("with the inline disk, {}", None, "writable", "read-only"),
+        "disk": _mode("with the inline disk, {}", None, "writable", "read-only", "in-tree"),
         "device_claims": Trait((), "using {}", names=DEVICE_CLAIM, changes=False),
+        "gang": Trait(None, "in {}", names=GANG, changes=False, since=SINCE[GANG]),
+        "padded": _PADDED,
         "finalizer": _flag("with a finalizer", changes=False),
         "nominee": Trait(None, "nominated to {}", names=NODE, at_creation=False),
         "resized": Trait(
@@ -150,6 +161,7 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
         "selector": _mode("selecting special volumes by {}", None, *OPERATORS[:-1]),
         "volume": Trait(None, "naming {}", names=VOLUME),
         "selected": Trait(None, "selected for {}", names=NODE),
+        "padded": replace(_PADDED, of=("selector",)),
     },
     VOLUME: {
         "size": Trait(1, "of {} GiB", SIZES[1:]),
@@ -161,6 +173,8 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
         "zone_label": Trait(None, "labelled with zone {}", (None, *ZONES)),
         "reserved": Trait(None, "reserved for {}", names=CLAIM),
         "reclaim": _mode("with the reclaim policy {}", "Retain", "Delete", changes=True),
+        "in_tree": _flag("of an in-tree plugin", changes=False),
+        "padded": replace(_PADDED, of=("zone", "node_terms")),
     },
     CLASS: {
         "immediate": _flag("binding immediately", changes=False),
@@ -168,16 +182,18 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
         "zone": Trait(None, "allowed only in zone {}", (None, *ZONES)),
         "default": _flag("as the default"),
         "reclaim": _mode("with the reclaim policy {}", "Delete", "Retain"),
+        "padded": _PADDED,
     },
     DRIVER: {
         "tracking": _flag("tracking capacity"),
         "attaches": _flag("with the attach/detach controller and an attacher", changes=False),
     },
     CAPACITY: {
-        "size": Trait(8, "offering {} GiB", (None, *SIZES)),
-        "maximum": Trait(None, "with volumes of at most {} GiB", (None, *SIZES)),
+        "size": Trait(8, "offering {} GiB", (None, *SIZES), most=MOST),
+        "maximum": Trait(None, "with volumes of at most {} GiB", (None, *SIZES), most=MOST),
         "zone": Trait(None, "in zone {}", (None, *ZONES), changes=False),
         "operator": _mode("selecting its zone by {}", *OPERATORS, of=("zone",)),
+        "padded": replace(_PADDED, of=("zone",)),
     },
     ATTACHMENT: {
         "volume": Trait(None, "of {}", names=VOLUME, changes=False),
@@ -188,16 +204,23 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
     BUDGET: {
         "label": Trait("red", "for {} pods", LABELS),
         "operator": _mode("selecting them by {}", *OPERATORS),
-        "min_available": Trait(8, "keeping {} available", SIZES),
+        "min_available": Trait(8, "keeping {} available", SIZES, most=MOST),
+        "padded": _PADDED,
     },
     SLICE: {
         "node": Trait(None, "on {}", names=NODE, changes=False),
         "devices": Trait(1, "of {} devices", SIZES[:4]),
+        "model": _mode("the last of them {}", *_MODELS, changes=True),
+        "tainted": _flag("the last of them tainted"),
     },
     DEVICE_CLAIM: {
         "devices": Trait(1, "for {} devices", (1, 2, 3), changes=False),
         "all": _flag("or rather for all", changes=False),
+        "model": _mode("that are {}", *_MODELS),
+        "matching": _flag("of one model", changes=False),
+        "tolerant": _flag("tolerating their taint", changes=False),
     },
+    GANG: {"size": Trait(2, "of at least {} pods", (1, 2, 3), changes=False)},
 }
 REQUIRED = {ATTACHMENT: ("volume", "node"), SLICE: ("node",)}
 ONE_WAY = {(POD, "on"), (POD, "tolerant"), (POD, "ended"), (POD, "resized"), (CLAIM, "volume")}

@@ -11,7 +11,9 @@ from conformance.explore import symptoms
 from conformance.explore.causes import Listed
 from conformance.explore.folder import story
 from conformance.explore.generator import cases
+from conformance.explore.pairs import DecidingPairs
 from conformance.explore.question_cases import question_cases
+from conformance.explore.reach import Reach
 from conformance.explore.search import Search, SearchStats
 from conformance.explore.triage import fewest_steps, fewest_traits
 from conformance.explore.trial import SearchCase, Trial
@@ -21,6 +23,7 @@ from conformance.steps.pod_states import Effect, StepResult, Stranded
 from conformance.steps.traits import SERVES, TRAITS, kind_of
 
 RELEASE = Version.parse("1.34.3")
+REACH = Reach(Version.parse("1.36.3"), has_gangs=True)
 NODE, POD = Step.of("create", "node-1"), Step.of("create", "pod-1", labels=["red"])
 GONE = (Effect("pod-2", "bound", "gone"),)
 NOISY = (
@@ -31,20 +34,20 @@ NOISY = (
 )
 
 
-def asking(seed, release=RELEASE):
-    return question_cases(seed, release, 24, lambda world, question: False)
+def asking(seed, reach=REACH):
+    return question_cases(seed, reach, 24, DecidingPairs(reach), lambda world, questions: questions)
 
 
 @pytest.mark.parametrize("generate", [cases, asking])
 def test_a_seed_gives_the_same_cases(generate):
-    first, again, other = (list(islice(generate(seed, RELEASE), 10)) for seed in (1, 1, 2))
+    first, again, other = (list(islice(generate(seed, REACH), 10)) for seed in (1, 1, 2))
 
     assert first == again != other
 
 
 def test_cases_make_sense_and_cover_the_whole_table():
     seen = set()
-    for case in (*islice(cases(0, RELEASE), 600), *islice(asking(0), 100)):
+    for case in (*islice(cases(0, REACH), 600), *islice(asking(0), 100)):
         Inventory(case)
         for step in case:
             kind = kind_of(step.name)
@@ -56,11 +59,11 @@ def test_cases_make_sense_and_cover_the_whole_table():
         wanted |= {("create", kind), ("delete", kind)}
         wanted |= {("create", kind, key) for key, trait in traits.items() if trait.at_creation}
         wanted |= {("update", kind, key) for key, trait in traits.items() if trait.changes}
-    assert wanted - seen == {("delete", "namespace"), ("delete", "deviceclaim")}
+    assert wanted - seen == {("delete", "namespace"), ("delete", "deviceclaim"), ("delete", "gang")}
 
 
 def test_a_release_is_not_asked_for_fields_that_it_lacks():
-    steps = [step for case in islice(asking(0, Version.parse("1.31.4")), 10) for step in case]
+    steps = [step for case in islice(asking(0, Reach(Version.parse("1.31.4"))), 10) for step in case]
 
     assert not [step for step in steps if "pod_cpu" in step.traits or kind_of(step.name) == "slice"]
 
@@ -198,8 +201,8 @@ def test_the_search_is_steered_away_from_a_cause():
 
     tally = searched(trials)
 
-    assert tally.is_spent((NODE,), Step.of("ask", "pod-5", port=True, memory=2))
-    assert not tally.is_spent((NODE,), Step.of("ask", "pod-5", cpu=1))
+    spent, other = Step.of("ask", "pod-5", port=True, memory=2), Step.of("ask", "pod-6", cpu=1)
+    assert list(tally.unspent((NODE,), iter([spent, other]))) == [other]
 
 
 def test_a_search_that_judges_nothing_is_an_error():
