@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.base import children, timeouts
@@ -18,27 +19,49 @@ from conformance.binaries.programs import ask
 AUTOSCALER = "cluster-autoscaler"
 SAFE_FLAGS = ("--cloud-provider=kwok", "--address=127.0.0.1:0", "--leader-elect=false")
 """Without these flags, the autoscaler talks to a real cloud and listens on every interface."""
+_CONTROL_PLANE = (*KUBE_COMPONENTS, ETCD)
+# A build of Kubernetes has these too. Their names only resemble those of the control plane.
+_OTHER_PROGRAMS = ("cloud-controller-manager", "apiextensions-apiserver", "sample-apiserver")
 
 
-def programs_in(
-    folder: Path, option: str, required: Sequence[str] = KUBE_COMPONENTS, optional: Sequence[str] = (ETCD,)
-) -> dict[str, Path]:
+def programs_in(folder: Path, option: str, required: Sequence[str] = ()) -> dict[str, Path]:
+    """Return the `required` programs, or by default whichever of the control plane's the folder holds."""
+    holds = ", ".join(required) or f"at least one of {', '.join(KUBE_COMPONENTS)}"
     try:
         present = {entry.name for entry in folder.iterdir()}
     except OSError as error:
         raise UsageError(
             f"{option} {folder} is not a folder that can be read: {error.strerror}. "
-            f"Name the folder that holds {', '.join(required)}."
+            f"Name the folder that holds {holds}."
         ) from None
-    if missing := [name for name in required if name not in present]:
+    missing = [name for name in required or KUBE_COMPONENTS if name not in present]
+    if missing and not required:
+        _refuse_misspelt(folder, option, present)
+    if missing and (required or present.isdisjoint(KUBE_COMPONENTS)):
         raise UsageError(
-            f"{option} {folder} lacks {', '.join(missing)}. It must hold {', '.join(required)}."
-            + _hint(option, folder, missing[0], present - set(required))
+            f"{option} {folder} lacks {', '.join(missing)}. It must hold {holds}."
+            + _hint(option, folder, missing, present - set(required))
         )
-    paths = {name: folder / name for name in (*required, *optional) if name in present}
+    paths = {name: folder / name for name in required or _CONTROL_PLANE if name in present}
     for path in paths.values():
         _check_program(path, option)
     return paths
+
+
+def _refuse_misspelt(folder: Path, option: str, present: set[str]) -> None:
+    """Refuse a file that looks like a missing program, since a release's would be tested in its place."""
+    for name in sorted(present - {*_CONTROL_PLANE, *_OTHER_PROGRAMS}):
+        path, plain = folder / name, name.lower().replace("_", "-")
+        # A folder, or a file such as kube-apiserver.log, is not meant as a program.
+        if os.path.isdir(path) or (path.suffix and not os.access(path, os.X_OK)):  # noqa: PTH112
+            continue
+        meant = [each for each in KUBE_COMPONENTS if each.removeprefix("kube-") in plain]
+        meant += get_close_matches(plain, _CONTROL_PLANE, n=1, cutoff=0.75)
+        if meant and meant[0] not in present:
+            raise UsageError(
+                f"{option} {folder} lacks {meant[0]}. The nearest name there is {name}. Rename that file, "
+                f"or move it out of the folder to use a release's {meant[0]}."
+            )
 
 
 def _check_program(path: Path, option: str) -> None:
@@ -48,12 +71,12 @@ def _check_program(path: Path, option: str) -> None:
         raise UsageError(f"{option}: {path} is not executable. Run: chmod +x '{path}'")
 
 
-def _hint(option: str, folder: Path, missing: str, others: set[str]) -> str:
-    for pattern in (f"*/{missing}", f"*/*/{missing}", f"*/*/*/{missing}"):
+def _hint(option: str, folder: Path, missing: Sequence[str], others: set[str]) -> str:
+    for pattern in ("*/" * depth + name for depth in (1, 2, 3) for name in missing):
         if below := next(folder.glob(pattern), None):
             return f" Did you mean {option} {below.parent}?"
-    strays = [name for name in others if name.startswith(missing[:4])]
-    match = nearest(missing, strays)
+    strays = [name for name in others if name.startswith(missing[0][:4])]
+    match = nearest(missing[0], strays)
     return f" The nearest name there is {match}." if match else ""
 
 
@@ -64,7 +87,7 @@ class CsiPrograms:
 
     @classmethod
     def probe(cls, folder: Path, names: Sequence[str]) -> "CsiPrograms":
-        paths = programs_in(folder, "--csi-bin-dir", names, ())
+        paths = programs_in(folder, "--csi-bin-dir", names)
         return cls(paths, {name: _version(path) for name, path in paths.items()})
 
     @classmethod

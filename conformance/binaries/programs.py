@@ -53,6 +53,12 @@ class Program:
         name = name or path.name
         printed = ask(path, "--version")
         match = _VERSION.search(printed)
+        if match and match[1].startswith("0.0.0") and name in KUBE_COMPONENTS:
+            raise UsageError(
+                f"{path} was built without a version: it reports v{match[1]}. Cases and known defects are "
+                f"chosen by the version. Build it with `make WHAT=cmd/{name}`, and if the checkout has no "
+                "tags, name its release, as in KUBE_GIT_VERSION=v1.34.3."
+            )
         try:
             version = Version.parse(match[1] if match else "")
         except UsageError:
@@ -136,9 +142,23 @@ def release_name(programs: Programs) -> str:
     return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
+def from_folder(programs: Programs) -> list[Program]:
+    """Return the kube-* programs that no source has supplied."""
+    return [programs[name] for name in KUBE_COMPONENTS if name in programs and not programs[name].source]
+
+
+def from_source(programs: Programs) -> Program | None:
+    """Return one of the programs that a source has supplied, if any. They are all of one release."""
+    return next((each for each in programs.values() if each.source), None)
+
+
 def is_one_release(programs: Programs) -> bool:
-    """Return whether the kube-* programs have the same version, ignoring a custom build's suffix."""
-    return len({programs[name].version.numbers for name in KUBE_COMPONENTS}) == 1
+    """Return whether the kube-* programs have the same version, ignoring a custom build's suffix.
+
+    Those that complete a folder may be of another patch, since a source may lack the folder's.
+    """
+    minors = {programs[name].version.whole_minor() for name in KUBE_COMPONENTS}
+    return len(minors) == 1 and len({each.version.numbers for each in from_folder(programs)}) <= 1
 
 
 def gate_refusal(programs: Programs, gates: Gates, emulating: Version | None = None) -> str | None:

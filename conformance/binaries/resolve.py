@@ -1,7 +1,7 @@
 """Chooses and gets the programs of a run.
 
-Kubernetes comes from --bin-dir or --source (conda-forge, the official downloads or Go modules). Its release
-decides the versions of etcd and kind, which may come from any source.
+Kubernetes comes from --bin-dir, from --source (conda-forge, the official downloads or Go modules), or partly
+from each. Its release decides the versions of etcd and kind, which may come from any source.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from conformance.base import timeouts
@@ -22,7 +23,7 @@ from conformance.binaries.cache import CLIENT, KUBECTL, PROGRAMS, Cache, Say
 from conformance.binaries.choosing import BY_NAME, DEFAULT_SOURCE, SOURCES, choose
 from conformance.binaries.conda import CHANNEL_VARIABLE, CondaSource
 from conformance.binaries.folder import programs_in
-from conformance.binaries.programs import Program, Programs
+from conformance.binaries.programs import Program, Programs, from_folder, from_source
 from conformance.binaries.release import ETCD_MIRROR_VARIABLE
 from conformance.binaries.source import NEWEST, OLDEST, NotOffered, Source
 
@@ -50,30 +51,60 @@ def resolve(
 def resolve_kubernetes(
     wanted: Version | None, bin_dir: Path | None, say: Say, source: str | None, folder_option: str
 ) -> dict[str, Program]:
-    """Return the programs in `bin_dir`, or else fetch `wanted` (None: the default release) from a source."""
-    if bin_dir:
-        source, paths = "", programs_in(bin_dir, folder_option)
-    else:
-        try:
-            source, wanted = choose(wanted, source, say)
-        except (NotOffered, SetupError) as error:
-            raise type(error)(f"{error} Your own programs go in {folder_option} DIR.") from None
-        paths = BY_NAME[source](say).fetch(wanted)
-    programs = {name: replace(Program.probe(path), source=source) for name, path in paths.items()}
-    for program in (programs[name] for name in KUBE_COMPONENTS):
+    """Return the programs in `bin_dir`, and fetch those that it lacks from the release `wanted`.
+
+    None stands for the release that is nearest to the folder's programs, or else for the default release.
+    """
+    paths = programs_in(bin_dir, folder_option) if bin_dir else {}
+    programs = {name: Program.probe(path) for name, path in paths.items()}
+    own, lacking = from_folder(programs), tuple(name for name in KUBE_COMPONENTS if name not in paths)
+    for program in own:
+        if not program.version.at_least(OLDEST):
+            raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
+    if lacking:
+        if own and not wanted:
+            source, wanted = _release_beside(own[0].path, own[0].version, lacking, source, say)
+        else:
+            try:
+                source, wanted = choose(wanted, source, say)
+            except (NotOffered, SetupError) as error:
+                raise type(error)(f"{error} Your own programs go in {folder_option} DIR.") from None
+        fetched = BY_NAME[source](say).fetch(wanted)
+        programs |= {name: replace(Program.probe(fetched[name]), source=source) for name in lacking}
+    for program in (programs[name] for name in lacking or KUBE_COMPONENTS):
         if wanted and not wanted.covers(program.version):
             raise SetupError(
                 f"Kubernetes {wanted} was asked for, but {program.path} is {program.version}."
-                + (" Leave out --kube-version to test what the folder holds." if bin_dir else "")
+                + ("" if lacking else " Leave out --kube-version to test what the folder holds.")
             )
-        if not program.version.at_least(OLDEST):
-            raise UsageError(f"{program.path} is {program.version}; the suite needs {OLDEST} or later.")
     return programs
+
+
+# A command may resolve a folder several times, but chooses and announces its release once.
+@cache
+def _release_beside(
+    path: Path, built: Version, lacking: tuple[str, ...], source: str | None, say: Say
+) -> tuple[str, Version]:
+    """Return the source and the release that complete a folder: the build's own, or its nearest patch."""
+    names = " and ".join(lacking)
+    for release in dict.fromkeys((built.upstream, replace(built, suffix=""))):
+        try:
+            name, found = choose(release, source, say, or_nearest=True)
+        except (NotOffered, SetupError) as error:
+            cause = error
+        else:
+            say(f"{path} is {built}, so Kubernetes {found} from --source {name} supplies {names}.")
+            return name, found
+    raise type(cause)(
+        f"{path} is {built}, and no release of {built.whole_minor()} was found to supply {names}. Add what "
+        f"the folder lacks or, for --bin-dir, name a release in --kube-version. The cause:\n{cause}"
+    )
 
 
 def source_of(programs: Programs, named: str | None) -> str:
     """Return the source for whatever goes with these programs, such as their kubectl."""
-    return programs[API_SERVER].source or named or DEFAULT_SOURCE
+    fetched = from_source(programs)
+    return fetched.source if fetched else named or DEFAULT_SOURCE
 
 
 def kubectl(release: Version, bin_dir: Path | None, say: Say, source: str) -> tuple[Path, str]:

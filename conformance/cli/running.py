@@ -169,8 +169,7 @@ def _prepared(
 
 def _pinned(options: ClusterOptions, providers: Sequence[Provider]) -> ClusterOptions:
     """Return the options with the exact releases filled in, so that no worker looks them up again."""
-    if not options.bin_dir:
-        options = replace(options, versions=tuple(dict.fromkeys(each.version for each in providers)))
+    options = replace(options, versions=tuple(dict.fromkeys(each.pinned_version for each in providers)))
     if len(providers) == 1 and providers[0].upgrade_from:
         options = replace(options, upgrade_from=providers[0].upgrade_from)
     return options

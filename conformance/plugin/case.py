@@ -129,7 +129,7 @@ class Case:
         needs, options = self.scenario.needs, run_config.cluster
         cluster = replace(
             options,
-            versions=(None if options.bin_dir else version,),
+            versions=options.versions if options.bin_dir else (version,),
             upgrade_from=options.upgrade_from if Ability.CHANGE_RELEASE in needs else None,
             drain_command=options.drain_command if Ability.DRAIN in needs else (),
             autoscaler=options.autoscaler if Ability.AUTOSCALE in needs else None,

@@ -22,7 +22,7 @@ from conformance.providers.provider import Provider, provider_for
 from conformance.providers.spec import ClusterSpec
 from conformance.render.output import warn
 from conformance.results.defects import UNREPORTED, Defect
-from conformance.results.model import CaseResult, Report, ShardOf
+from conformance.results.model import CaseResult, ProgramOrigin, Report, ShardOf
 
 _VERSION_PARAMETER = "kube_version"
 _ROW_PARAMETER = "row"
@@ -117,6 +117,15 @@ class Collection:
         providers = [each for each in self._providers.values() if isinstance(each, Provider)]
         for provider in providers:
             report.sources |= provider.sources
+            report.programs += [
+                ProgramOrigin(
+                    name=each.name,
+                    version=str(each.version),
+                    source=each.source,
+                    folder="" if each.source else str(each.path.parent),
+                )
+                for each in provider.partly_own
+            ]
             if provider.release_name != str(provider.version):
                 report.mixed_programs = provider.release_name
         if used := {report.sources.get(str(each.version), "") for each in providers} - {""}:
@@ -160,8 +169,8 @@ class Collection:
             run_on = (provider, provider.admit(spec))
         except (CannotRun, SetupError) as obstacle:
             run_on = obstacle
-        # The rerun command has to name the release that this run upgrades from.
-        options = self._run_config.cluster
+        # The rerun command has to name the releases that complete --bin-dir and that this run upgrades from.
+        options = replace(self._run_config.cluster, versions=(provider.pinned_version,))
         pinned = replace(options, upgrade_from=provider.upgrade_from or options.upgrade_from)
         result = case.unfinished(replace(self._run_config, cluster=pinned), provider.version)
         listed = self._defects.of(case)

@@ -34,8 +34,10 @@ def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str
     spelled_out = replace(cluster, named_source=cluster.source, named_storage=cluster.storage)
     words = to_arguments(replace(run_config, cluster=spelled_out), joined=True)
     given = {flag: value or "on" for flag, _, value in (word.partition("=") for word in words)}
+    # The release that completes a folder decides outcomes as much as the folder does.
+    rest = [str(each) for each in cluster.versions if each and cluster.bin_dir]
     contents = {
-        "--bin-dir": _program_hashes(cluster.bin_dir, _PROGRAMS),
+        "--bin-dir": _program_hashes(cluster.bin_dir, _PROGRAMS) + rest,
         "--upgrade-from": _program_hashes(cluster.upgrade_from, _PROGRAMS),
         "--csi-bin-dir": _program_hashes(cluster.csi_bin_dir, sidecars.ALL),
         "--csi-driver": [_file_hash(cluster.csi_driver)] if cluster.csi_driver else [],

@@ -136,7 +136,8 @@ class ClusterOptions:
         providers=[LOCAL])] = False
     bin_dir: Annotated[Path | None, Option(
         "--bin-dir",
-        "A folder with your own kube-apiserver, kube-scheduler, kube-controller-manager and optionally etcd.",
+        "A folder with your own kube-scheduler, kube-controller-manager or kube-apiserver, and optionally "
+        "etcd. What it lacks comes from --kube-version, or else from the release of your build.",
         "DIR", path_of, providers=OWN)] = None
     upgrade_from: Annotated[Version | Path | None, Option(
         "--upgrade-from", "The release that upgrades start from. The default is the previous minor.",

@@ -14,8 +14,11 @@ from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.commands import SCHEDULER_COMMAND
 from conformance.binaries.programs import (
+    Program,
     Programs,
     broken_dependency,
+    from_folder,
+    from_source,
     gate_refusal,
     is_one_release,
     release_name,
@@ -46,11 +49,10 @@ class OwnClusterProvider(Provider):
         self._gates = self._gates_with(options.all_gates)
         """The feature gates of each component. A scenario may override them."""
         self._has_read_gates = False
+        release = self.pinned_version or self.version
         self.tools = Tools(
             scheduler_command=SCHEDULER_COMMAND.located(options.scheduler_command),
-            kubectl=partial(
-                kubectl, self.version, options.bin_dir, say, source_of(self.programs, options.source)
-            ),
+            kubectl=partial(kubectl, release, options.bin_dir, say, source_of(self.programs, options.source)),
         )
         self._check_gates()
         check_flags(options, self.programs)
@@ -66,11 +68,24 @@ class OwnClusterProvider(Provider):
         return release_name(self.programs)
 
     @property
+    def pinned_version(self) -> Version | None:
+        if not self._options.bin_dir:
+            return self.version
+        fetched = from_source(self.programs)
+        return fetched.version if fetched else None
+
+    @property
+    def partly_own(self) -> list[Program]:
+        sides = [each for each in self._sides if from_folder(each) and from_source(each)]
+        return [each[name] for each in sides for name in KUBE_COMPONENTS]
+
+    @property
     def sources(self) -> dict[str, str]:
-        sides = [each for each in (self._previous, self.programs) if isinstance(each, Mapping)]
-        return {
-            str(each[SCHEDULER].version): each[SCHEDULER].source for each in sides if each[SCHEDULER].source
-        }
+        return {str(each.version): each.source for each in map(from_source, self._sides) if each}
+
+    @property
+    def _sides(self) -> list[Programs]:
+        return [each for each in (self._previous, self.programs) if isinstance(each, Mapping)]
 
     def order(self, spec: ClusterSpec) -> tuple[str, ...]:
         return tuple(part for key in keys(spec) for part in key)

@@ -28,7 +28,8 @@ class ClusterKeys(NamedTuple):
 
 def keys(spec: ClusterSpec) -> ClusterKeys:
     gates = {name: _changed_gates(name, spec) for name in KUBE_COMPONENTS}
-    cluster = (spec.programs[API_SERVER].path, spec.is_exclusive, spec.starts_on, " ".join(spec.replicated))
+    paths = [spec.programs[name].path for name in KUBE_COMPONENTS]
+    cluster = (*paths, spec.is_exclusive, spec.starts_on, " ".join(spec.replicated))
     plane = (gates[API_SERVER], gates[CONTROLLER_MANAGER], spec.serves_all_apis, spec.takes_questions)
     manager = " ".join([*spec.controller_manager, *spec.controllers])
     scheduler = (gates[SCHEDULER], json.dumps(spec.scheduler, sort_keys=True), spec.has_extender)

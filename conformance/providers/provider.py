@@ -11,6 +11,7 @@ from conformance.base.errors import CannotRun, SkipKind
 from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
+from conformance.binaries.programs import Program
 from conformance.configuration.restrictions import Restriction
 from conformance.providers.abilities import Lacks, require
 from conformance.providers.cluster import Pool
@@ -47,6 +48,16 @@ class Provider(ABC):
     def release_name(self) -> str:
         """The version under test, or each program's if they differ."""
         return str(self.version)
+
+    @property
+    def pinned_version(self) -> Version | None:
+        """The --kube-version that gives exactly these programs again. None if --bin-dir holds them all."""
+        return self.version
+
+    @property
+    def partly_own(self) -> list[Program]:
+        """The kube-* programs of each control plane that comes partly from a folder."""
+        return []
 
     @property
     def sources(self) -> dict[str, str]:

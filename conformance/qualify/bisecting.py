@@ -7,7 +7,7 @@ from pathlib import Path
 
 from natsort import natsort_keygen
 
-from conformance.base.components import SCHEDULER
+from conformance.base.components import KUBE_COMPONENTS
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.gates import Gates, format_gates, gate_name
 from conformance.base.options import Values, from_values
@@ -142,7 +142,7 @@ def _between(good: Place, bad: Place, sources: set[str], say: Say) -> Sequence[P
     if not (isinstance(good, Path) and isinstance(bad, Path) and good.parent == bad.parent):
         return []
     order = natsort_keygen(lambda folder: folder.name)
-    folders = {each.parent for each in good.parent.glob(f"*/{SCHEDULER}")}
+    folders = {each.parent for name in KUBE_COMPONENTS for each in good.parent.glob(f"*/{name}")}
     return sorted((each for each in folders if order(good) < order(each) < order(bad)), key=order)
 
 

@@ -130,6 +130,11 @@ def faked(report: Report) -> Iterator[str]:
         yield f"The control plane was real. Faked by the suite: {', '.join(simulated)}."
     elif report.clusters:
         yield "Nothing was faked by the suite."
+    by_origin = defaultdict(list)
+    for each in report.programs:
+        by_origin[each["folder"] or f"--source {each['source']}"].append(f"{each['name']} {each['version']}")
+    for origin, programs in by_origin.items():
+        yield f"{' and '.join(dict.fromkeys(programs))} came from {origin}."
     if set(report.sources.values()) - {DEFAULT_SOURCE}:
         origins = ", ".join(f"{release} from {source}" for release, source in report.sources.items())
         yield f"The sources of Kubernetes were: {origins}."

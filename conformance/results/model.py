@@ -49,7 +49,16 @@ MOST_FAILURES = 5
 
 # The worst comes first. An unrated defect ranks high, since it is not known to be harmless.
 _SEVERITIES = ("critical", "high", UNRATED, "medium", "low")
-_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "sources", "written")
+_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "sources", "programs", "written")
+
+
+class ProgramOrigin(TypedDict):
+    """Where a program came from. Either `source` or `folder` is empty."""
+
+    name: str
+    version: str
+    source: str
+    folder: str
 
 
 class Restart(TypedDict):
@@ -289,6 +298,8 @@ class Report:
     """Each program with its version, if the programs are not all of the same Kubernetes release."""
     sources: dict[str, str] = field(default_factory=dict)
     """The source that supplied each release. Programs from a folder, an image or a cluster have none."""
+    programs: list[ProgramOrigin] = field(default_factory=list)
+    """The origin of each program, if a folder held only some of them."""
     written: str = ""
     """When the report was written, in ISO 8601."""
 

@@ -12,7 +12,7 @@ from conformance.base.options import to_arguments
 from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.choosing import stand_in_for
-from conformance.binaries.programs import Programs, is_one_release
+from conformance.binaries.programs import Programs, from_folder, is_one_release
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
 from conformance.providers.local.provider import LocalProvider
@@ -35,7 +35,7 @@ class Side:
         options = config.cluster
         provider = LocalProvider(options, options.versions[0], say)
         pinned = RunConfig(
-            cluster=options if options.bin_dir else replace(options, versions=(provider.version,)),
+            cluster=replace(options, versions=(provider.pinned_version,)),
             defects_files=config.defects_files,
             invariant_files=config.invariant_files,
             case_timeout_s=config.case_timeout_s,
@@ -44,11 +44,15 @@ class Side:
         )
         if not is_one_release(provider.programs):
             raise UsageError(
-                f"{options.bin_dir} holds programs of different releases: {provider.release_name}. A verdict "
-                "is about one release, so put that release's three programs in the folder."
+                f"{options.bin_dir} gives programs of different releases: {provider.release_name}. A verdict "
+                "is about one release, so use only that release's programs."
             )
+        title = provider.release_name
+        if provider.partly_own:
+            own = " and ".join(map(str, from_folder(provider.programs)))
+            title = f"{provider.pinned_version} with {own}"
         folder = f" in {Path(*options.bin_dir.parts[-2:])}" if options.bin_dir else ""
-        return cls(name or f"{provider.release_name}{folder}", pinned, provider)
+        return cls(name or f"{title}{folder}", pinned, provider)
 
     @property
     def version(self) -> Version:

@@ -23,7 +23,7 @@ from conformance.binaries.cache import NODE, PROGRAMS, Cache, Say
 from conformance.binaries.choosing import SOURCES
 from conformance.binaries.folder import programs_in
 from conformance.binaries.images.docker import docker, ensure_image, output_of
-from conformance.binaries.programs import Programs
+from conformance.binaries.programs import Programs, from_source
 from conformance.binaries.release import architecture
 
 MIRROR_VARIABLE = "CONFORMANCE_DEBIAN_MIRROR"
@@ -60,11 +60,13 @@ def node_image(
 ) -> str:
     """Build a node image if it is missing, and return its name, which is a digest of its contents.
 
-    The kubelet, kubeadm, kubectl and kube-proxy come from `bin_dir` if it is given, or else from `source`.
+    The kubelet, kubeadm, kubectl and kube-proxy come from `source` if it has supplied some of `programs`
+    and `bin_dir` has none of the four. Otherwise `bin_dir` must hold them all.
     """
-    version = programs[SCHEDULER].version
-    if bin_dir:
-        node = programs_in(bin_dir, "The folder", PROGRAMS[NODE], ())
+    fetched = from_source(programs)
+    version = (fetched or programs[SCHEDULER]).version
+    if bin_dir and (not fetched or any((bin_dir / name).exists() for name in PROGRAMS[NODE])):
+        node = programs_in(bin_dir, "The folder", PROGRAMS[NODE])
     else:
         node = SOURCES[source](say).fetch(version, NODE)
     own = {str(file.relative_to(_FILES)): file for file in sorted(_FILES.rglob("*")) if file.is_file()}
