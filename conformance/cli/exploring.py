@@ -15,6 +15,7 @@ from conformance.explore import command
 from conformance.explore.options import ExploreOptions
 from conformance.explore.snapshot import ask_about
 from conformance.output.folder import SEARCH, named_folder, taken
+from conformance.plugin.plugin_names import check_plugins, plugin_names
 from conformance.plugin.settings_file import with_settings
 
 _OWN_HELP = {
@@ -22,6 +23,7 @@ _OWN_HELP = {
     "storage": "Only `scripted`, the suite's fake provisioner, can be used.",
     "kube_version": "The release, such as 1.34. The default is the replay file's release, or as for `run`.",
     "feature_gates": "Set these feature gates in every case.",
+    "plugin": "The scheduler plugin or controller to concentrate on.",
 }
 _SHARED_WITH_RUN = options_named(
     *_OWN_HELP,
@@ -73,6 +75,7 @@ def explore(
     ):
         if file:
             click.echo(str(file))
+        check_plugins(plugin_names(settled["plugin"]))
         if values["snapshot"] is not None:
             if any(each is not None for each in (seconds, seed, replay, worlds)) or values["oracle"]:
                 raise UsageError(

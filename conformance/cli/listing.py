@@ -39,7 +39,7 @@ class GateCoverage:
 
 @click.command("list")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@with_options([*options_named("profile", "only", "shard"), *_RELEASE_OPTIONS])
+@with_options([*options_named("profile", "only", "plugin", "shard"), *_RELEASE_OPTIONS])
 @click.option("--gates", is_flag=True, help="Show a release's feature gates, and which have no scenario.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def list_cases(paths: tuple[str, ...], gates: bool, as_json: bool, **values: Any) -> None:

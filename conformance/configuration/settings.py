@@ -159,12 +159,12 @@ class Configuration:
 
     def runs(self, controller: str, disabled_by_default: Sequence[str] = ()) -> bool:
         """Tell whether the controller runs. The first entry of --controllers that names it decides."""
-        name = _full_name(controller)
-        is_collector = name == _full_name("garbagecollector")
+        name = controller_name(controller)
+        is_collector = name == controller_name("garbagecollector")
         if is_collector and self.has(CONTROLLER_MANAGER, "enable-garbage-collector", "false"):
             return False
         for entry in self.controllers:
-            if _full_name(entry.lstrip("-")) == name:
+            if controller_name(entry.lstrip("-")) == name:
                 return not entry.startswith("-")
         return "*" in self.controllers and name not in disabled_by_default
 
@@ -213,7 +213,7 @@ def in_tree_plugins() -> set[str]:
     return {*uses["plugins"], *uses["scores"]["arguments"]}
 
 
-def _full_name(controller: str) -> str:
+def controller_name(controller: str) -> str:
     return str(cluster_data("settings")["controller_aliases"].get(controller, controller))
 
 

@@ -53,6 +53,8 @@ def merge(places: Sequence[Path], out: Path, fail_on: Collection[str]) -> Report
     merged = Report(fail_on=sorted({*fail_on, *(each for report in reports for each in report.fail_on)}))
     merged.mixed_programs = "; ".join(sorted({report.mixed_programs for report in reports} - {""}))
     merged.sources = {release: source for report in reports for release, source in report.sources.items()}
+    if all(report.plugins for report in reports):
+        merged.plugins = list(dict.fromkeys(name for report in reports for name in report.plugins))
     for report in reports:
         merged.programs += [each for each in report.programs if each not in merged.programs]
     for flag, value in (option for report in reports for option in report.options.items()):

@@ -17,6 +17,7 @@ from conformance.base.text import printable
 from conformance.base.versions import Version
 from conformance.plugin.config import RunConfig
 from conformance.plugin.declaration import Scenario
+from conformance.plugin.plugin_names import patterns_by_plugin
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.abilities import Ability
 from conformance.providers.options import ClusterOptions
@@ -91,6 +92,9 @@ class Case:
         case, point = split_point(pattern)
         is_at_point = not point or bool(self.point and is_match(str(self.point), point))
         return is_at_point and any(is_match(each, case) for each in self._ids)
+
+    def exercises(self, plugin: str) -> bool:
+        return plugin in self.scenario.plugins or any(map(self.matches, patterns_by_plugin().get(plugin, ())))
 
     @cached_property
     def _ids(self) -> set[str]:

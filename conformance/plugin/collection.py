@@ -112,7 +112,7 @@ class Collection:
 
     def blank_report(self) -> Report:
         """Return a Report that has the run's options and shard, but no cases yet."""
-        report = Report(fail_on=sorted(self._run_config.fail_on))
+        report = Report(fail_on=sorted(self._run_config.fail_on), plugins=list(self._run_config.plugins))
         report.options = recorded_options(self._run_config, self.cases.values())
         providers = [each for each in self._providers.values() if isinstance(each, Provider)]
         for provider in providers:

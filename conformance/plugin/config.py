@@ -24,6 +24,7 @@ from conformance.base.options import (
 from conformance.base.timeouts import Timeouts
 from conformance.history.invariants.own import read_invariants
 from conformance.output.folder import OUT, default_folder
+from conformance.plugin.plugin_names import plugin_names
 from conformance.profiles.scale.rows import RowOptions
 from conformance.providers.options import EXISTING, LOCAL, OWN, ClusterOptions
 from conformance.relay.points import Point
@@ -72,6 +73,10 @@ class RunConfig:
     only: Annotated[tuple[str, ...], Option(
         "--only", "Select cases by id, from any profile. Only * and ? are wildcards.",
         "GLOB", lambda texts: tuple(map(str.strip, texts)), repeatable=True)] = ()
+    plugins: Annotated[tuple[str, ...], Option(
+        "--plugin", "Select the cases that exercise this scheduler plugin or controller.",
+        "NAME", plugin_names, repeatable=True)] = ()
+    """Kubernetes' names, with each controller's in full. `check_plugins` refuses those that are unknown."""
     shard: Annotated[Shard | None, Option(
         "--shard", "Run only part I of N of the selection. `conformance merge` joins the parts.",
         "I/N", Shard.parse)] = None

@@ -5,6 +5,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ from conformance.base.errors import UsageError, did_you_mean
 from conformance.base.gates import Gates, gate_components, gate_name
 from conformance.base.versions import Version
 from conformance.plugin.config import PROFILES
+from conformance.plugin.plugin_names import patterns_by_plugin, plugin_names
 from conformance.profiles.scale.rows import Row
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release
@@ -66,6 +68,7 @@ class Scenario:
     call: Call
     rows: tuple[Row, ...] = ()
     controllers: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
 
     @property
     def gate_names(self) -> list[str]:
@@ -111,6 +114,7 @@ def scenario(
     upstream: Iterable[str] = (),
     rows: Iterable[Row] = (),
     controllers: Iterable[str] = (),
+    plugins: Iterable[str] = (),
 ) -> Callable[[Function], Function]:
     """Declare a scenario. The first line of the function's docstring describes it in the reports.
 
@@ -123,6 +127,7 @@ def scenario(
     kube-controller-manager, and `controllers` lists controllers to enable on a cluster that runs only some.
     A `slow` scenario starts first, so that the others run in parallel with it.
     `rows` lists sizes of load. Each gives a case, named by its pod count, that gets it as the argument `row`.
+    `plugins` names the scheduler plugins and controllers for which --plugin selects the scenario.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(
@@ -160,6 +165,7 @@ def scenario(
         abilities |= {Ability.CONFIGURE_SCHEDULER}
     if flags:
         abilities |= {Ability.CONFIGURE_CONTROLLER_MANAGER}
+    exercised = _plugins(id, plugins)
     _calls.append(call := _call(id))
 
     def declare(function: Function) -> Function:
@@ -182,6 +188,7 @@ def scenario(
             call=call,
             rows=tuple(rows),
             controllers=_several(controllers),
+            plugins=exercised,
         )
         _check_function(id, function)
         # Without this, a function that is not named test_* would silently never run.
@@ -226,6 +233,16 @@ def _check_function(id: str, function: Callable[..., None]) -> None:
 
 def _several(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
+
+
+def _plugins(id: str, given: Iterable[str]) -> tuple[str, ...]:
+    names = plugin_names(map(str, _several(given)))
+    # An unknown name may be the user's own plugin. But with a misspelt one, --plugin would miss the scenario.
+    for name in names:
+        close = get_close_matches(name, patterns_by_plugin(), n=1, cutoff=0.9)
+        if close and not name.startswith(close[0]):
+            raise UsageError(f"{id} names an unknown plugin, {name}.{did_you_mean(name, close)}")
+    return names
 
 
 def _bound(id: str, argument: str, text: object) -> Version | None:

@@ -21,7 +21,7 @@ from conformance.relay import sidecars
 
 # These only say which cases run, where they run, and what becomes of the results.
 _NOT_RECORDED = (
-    *("--profile", "--only", "--shard", "--kube-version"),
+    *("--profile", "--only", "--plugin", "--shard", "--kube-version"),
     *("--kubeconfig", "--context", "--registry"),
     *("--out", "--fail-on", "--keep-on-failure", "--settings", "--disturb-seconds"),
 )

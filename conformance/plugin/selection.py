@@ -11,6 +11,7 @@ from conformance.base.ids import GATE_COST, split_point
 from conformance.base.text import count_of
 from conformance.plugin.case import Case
 from conformance.plugin.config import PROFILES, RunConfig, Shard
+from conformance.plugin.plugin_names import check_plugins
 from conformance.providers.provider import Provider
 
 Cases = Mapping[pytest.Item, Case]
@@ -19,10 +20,11 @@ Cases = Mapping[pytest.Item, Case]
 
 
 def select(found: Cases, run_config: RunConfig) -> Cases:
-    """Return the cases that --profile, --only and --flip-gate select."""
+    """Return the cases that --profile, --only, --plugin and --flip-gate select."""
     if run_config.round:
         return {item: case for item, case in found.items() if case.id in run_config.round.ids}
-    cases = found.values()
+    cases, plugins = found.values(), run_config.plugins
+    check_plugins(plugins, (name for case in cases for name in case.scenario.plugins))
     # Under --disturb a case first runs undisturbed. The part after @ later selects among its faults.
     patterns = [split_point(each)[0] if run_config.disturbs else each for each in run_config.only]
     for pattern in patterns:
@@ -41,12 +43,18 @@ def select(found: Cases, run_config: RunConfig) -> Cases:
     for_points = [each for each in patterns if split_point(each)[1]]
 
     def is_selected(case: Case) -> bool:
-        if run_config.cluster.flip_gate and case.scenario.flips and case.scenario.id != GATE_COST:
-            return True
+        if plugins and not any(map(case.exercises, plugins)):
+            return False
         wanted = for_points if case.point else patterns or ["*"]
         return case.scenario.profile in run_config.profiles and any(map(case.matches, wanted))
 
-    return {item: case for item, case in found.items() if is_selected(case)}
+    def is_live_flip(case: Case) -> bool:
+        return bool(run_config.cluster.flip_gate and case.scenario.flips and case.scenario.id != GATE_COST)
+
+    if plugins and not any(map(is_selected, cases)):
+        fix = "Widen --only or --profile, or in your own scenario declare plugins=[...]."
+        raise UsageError(f"No selected case exercises {' or '.join(plugins)}, so --plugin leaves none. {fix}")
+    return {item: case for item, case in found.items() if is_selected(case) or is_live_flip(case)}
 
 
 def in_shard(selected: Cases, shard: Shard) -> Cases:

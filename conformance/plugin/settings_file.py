@@ -23,7 +23,7 @@ _OF_ONE_RUN = ("out", "shard", "settings")
 _OF_THE_COMMAND = (Option("--strict", ""), Option("--workers", "", "N"))
 _BY_KEY = {each.key: each for each in (*OPTIONS, *_OF_THE_COMMAND) if each.key not in _OF_ONE_RUN}
 _ADDED_UP = ("component_flag", "invariants", "known_defects")
-_SELECTION = ("profile", "only")
+_SELECTION = ("profile", "only", "plugin")
 
 
 @dataclass(frozen=True)

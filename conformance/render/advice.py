@@ -63,6 +63,8 @@ def caveats(report: Report, may_go_on: bool = False) -> Iterator[str]:
             f"The run was interrupted{', or is still going' if may_go_on else ''}: {len(report.unfinished)} "
             f"of {count_of(len(report.scenarios))} did not finish. Run it again."
         )
+    if report.plugins:
+        yield f"This covers only the cases that --plugin selected for {', '.join(report.plugins)}."
     if shard := report.shard:
         yield (
             f"This is shard {shard['index']}/{shard['count']}: {len(report.undisturbed)} of "

@@ -49,7 +49,7 @@ MOST_FAILURES = 5
 
 # The worst comes first. An unrated defect ranks high, since it is not known to be harmless.
 _SEVERITIES = ("critical", "high", UNRATED, "medium", "low")
-_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "sources", "programs", "written")
+_OMITTED_IF_EMPTY = ("options", "disturbance", "mixed_programs", "sources", "programs", "plugins", "written")
 
 
 class ProgramOrigin(TypedDict):
@@ -300,6 +300,8 @@ class Report:
     """The source that supplied each release. Programs from a folder, an image or a cluster have none."""
     programs: list[ProgramOrigin] = field(default_factory=list)
     """The origin of each program, if a folder held only some of them."""
+    plugins: list[str] = field(default_factory=list)
+    """The names in --plugin, if only their cases were selected."""
     written: str = ""
     """When the report was written, in ISO 8601."""
 
