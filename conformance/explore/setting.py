@@ -53,7 +53,7 @@ class Setting:
         self.listed = Listed(entries, here, there, {gate for gate, _ in ours ^ theirs})
         oldest = min(here, there, key=lambda each: each.rank)
         has_gangs = oldest.at_least(Version.parse(SINCE[GANG])) and all(map(_serves_gangs, self.sides))
-        self.reach = Reach(oldest, has_gangs, focus_of(getattr(config, "plugins", ())))
+        self.reach = Reach(oldest, has_gangs, focus_of(config.plugins))
         origin = {
             "version": str(here),
             "source": config.cluster.required_source or "",
