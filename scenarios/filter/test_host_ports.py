@@ -23,15 +23,17 @@ THROUGH: dict[str, dict[str, Any]] = {
 }
 
 
-def listening(port: dict[str, Any]) -> list[dict[str, Any]]:
-    return [{**container(), "ports": [{"containerPort": PORT, "hostPort": PORT, **port}]}]
+def listening(own: int, port: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return a container whose second port is `port`. Its first, `own`, conflicts with nothing."""
+    ports = [{"containerPort": own, "hostPort": own}, {"containerPort": PORT, "hostPort": PORT, **port}]
+    return [{**container(), "ports": ports}]
 
 
 @scenario("filter.host-port-is-given-once", needs=[Ability.CHANGE_NODE])
 @pytest.mark.parametrize("by", PORTS)
 def test_ports_conflict_only_where_they_overlap(world: World, by: str) -> None:
-    """Two host ports conflict if their numbers and protocols are equal and their addresses overlap."""
-    held, free, taken = map(listening, PORTS[by])
+    """Any two host ports of two pods conflict if number and protocol are equal and the addresses overlap."""
+    held, free, taken = map(listening, (PORT + 2, PORT + 3, PORT + 4), PORTS[by])
     (node,) = world.nodes(1)
     world.pod("holder", containers=held).wait_accepted(node)
 

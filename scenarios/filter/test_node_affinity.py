@@ -97,6 +97,26 @@ def test_pod_names_its_node(world: World, rule: str) -> None:
     pod.wait_bound(right)
 
 
+@scenario("filter.node-rules-hold-together", needs=[Ability.CHANGE_NODE])
+def test_labels_and_names_in_one_rule(world: World) -> None:
+    """Every key of a nodeSelector and every part of a term must hold, and any one of the terms suffices."""
+    pool = {"conformance.test/pool": "web"}
+    wrong, right = (world.nodes(1, labels=pool | {SIZE: value})[0] for value in "12")
+    rules = {
+        "by-second-key": {"nodeSelector": pool | {SIZE: "2"}},
+        "by-name-beside-label": any_of(labelled(size("Exists")) | named(name("NotIn", wrong))),
+        "by-label-beside-name": any_of(labelled(size("In", "2")) | named(name("NotIn", "no-such-node"))),
+        "by-second-name": any_of(named(name("NotIn", "no-such-node"), name("NotIn", wrong))),
+        "by-term-without-name": any_of(
+            labelled(size("In", "3")) | named(name("In", wrong)), labelled(size("In", "2"))
+        ),
+        "by-affinity-beside-selector": any_of(labelled(size("In", "2"))) | {"nodeSelector": pool},
+    }
+
+    for pod, rule in rules.items():
+        world.pod(pod, rules=[rule, prefers(wrong)]).wait_accepted(right)
+
+
 @scenario("filter.refusal-names-node-affinity", since="1.32", upstream=[f"{UPSTREAM}/126022"])
 def test_nodes_ruled_out_by_name_have_a_reason(world: World) -> None:
     """From 1.32 a refusal names NodeAffinity for the nodes that it has ruled out before the filters."""

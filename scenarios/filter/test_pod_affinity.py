@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from conformance import Ability, World, prefers, scenario
+from conformance import Ability, Pod, World, prefers, scenario
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME, RACK = "kubernetes.io/hostname", "conformance.test/rack"
@@ -52,6 +52,29 @@ def test_rules_by_node_and_by_rack(world: World) -> None:
 def test_rules_with_the_fast_path(world: World) -> None:
     """The fast path for rules by hostname changes no placement, also beside rules by another key."""
     expect_domains_kept(world)
+
+
+@scenario("filter.every-anti-affinity-term-counts", needs=[Ability.CHANGE_NODE])
+@pytest.mark.parametrize("terms_of", ["resident", "newcomer"])
+def test_pod_with_several_terms(world: World, terms_of: str) -> None:
+    """Each required anti-affinity term keeps pods apart by its own key, in a bound pod or in a new one."""
+    (home, neighbour), (outside,) = world.nodes(2, labels={RACK: "a"}), world.nodes(1, labels={RACK: "b"})
+    terms = [
+        {"topologyKey": key, "labelSelector": {"matchLabels": labels}}
+        for key, labels in ((RACK, LONER), (HOSTNAME, WEB), (RACK, DB))
+    ]
+    owner: Fields = {"spec": {"affinity": {"podAntiAffinity": {REQUIRED: terms}}}}
+    # Neither the first pod of the node nor its first pod with a rule decides.
+    world.pod("bystander", rules=[far(RED, HOSTNAME)], on=home)
+
+    def pod_that_meets(name: str, labels: dict[str, str], *rules: Fields) -> Pod:
+        matched: Fields = {"labels": labels}
+        resident, newcomer = (owner, matched) if terms_of == "resident" else (matched, owner)
+        world.pod(on=home, **resident)
+        return world.pod(name, rules=rules, **newcomer)
+
+    pod_that_meets("by-node", WEB, {"nodeSelector": {RACK: "a"}}, prefers(home)).wait_accepted(neighbour)
+    pod_that_meets("by-rack", DB, prefers(neighbour)).wait_accepted(outside)
 
 
 @scenario("filter.partner-wakes-pod", needs=[Ability.CHANGE_NODE, Ability.DETECT_STALL])

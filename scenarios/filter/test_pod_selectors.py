@@ -35,6 +35,11 @@ SELECTORS = {
     "exists": (expression("app", "Exists"), WEB, {}),
     "does-not-exist": (expression("app", "DoesNotExist"), {}, WEB),
     "labels-and-expression": ({"matchLabels": WEB} | expression("tier", "Exists"), WEB | {"tier": ""}, WEB),
+    "two-expressions": (
+        {"matchExpressions": [{"key": key, "operator": "Exists"} for key in ("app", "tier")]},
+        WEB | {"tier": ""},
+        WEB,
+    ),
 }
 # A term's fields, and which namespaces they select. Only `red` has a team.
 NAMESPACES: dict[str, tuple[Callable[[str], Fields], list[str]]] = {
@@ -117,12 +122,12 @@ def test_only_pods_of_selected_namespaces_count(world: World, namespaces: str) -
 @scenario("filter.affinity-label-keys", since="1.31")
 @pytest.mark.parametrize("keys", ["match", "mismatch"])
 def test_term_takes_a_value_from_its_pod(world: World, keys: str) -> None:
-    """matchLabelKeys narrows a term to pods with the pod's own value, and mismatchLabelKeys to the others."""
+    """Each of matchLabelKeys narrows a term to the pod's own value, and mismatchLabelKeys to the others."""
     wrong, right = world.nodes(2)
     same, different = (right, wrong) if keys == "match" else (wrong, right)
     world.pod(labels=WEB | {"revision": "1"}, on=different)
     world.pod(labels=WEB | {"revision": "2"}, on=same)
 
-    narrowed = rule("affinity", {"matchLabels": WEB}, **{f"{keys}LabelKeys": ["revision"]})
+    narrowed = rule("affinity", {"matchLabels": WEB}, **{f"{keys}LabelKeys": ["no-such-label", "revision"]})
 
     world.pod(labels={"revision": "2"}, rules=[narrowed, prefers(wrong)]).wait_accepted(right)

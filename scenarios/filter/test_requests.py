@@ -7,19 +7,21 @@ import pytest
 from conformance import Ability, World, container, prefers, scenario, sidecar
 
 UPSTREAM = "https://github.com/kubernetes/kubernetes/pull"
-# Each with the suffix of its amounts.
+# Each with the suffix of its amounts, and the least amount that is more than one such unit.
 RESOURCES = {
-    "cpu": ("cpu", ""),
-    "memory": ("memory", "Gi"),
-    "ephemeral-storage": ("ephemeral-storage", "Gi"),
-    "hugepages": ("hugepages-1Gi", "Gi"),
-    "extended": ("conformance.test/widget", ""),
+    "cpu": ("cpu", "", "1001m"),
+    "memory": ("memory", "Gi", str(2**30 + 1)),
+    "ephemeral-storage": ("ephemeral-storage", "Gi", str(2**30 + 1)),
+    "hugepages": ("hugepages-1Gi", "Gi", "2Gi"),
+    "extended": ("conformance.test/widget", "", "2"),
 }
+AMPLE = "conformance.test/ample"
+HALF = {"cpu": "500m"}
 ONE, TWO, TINY = {"cpu": "1"}, {"cpu": "2"}, {"cpu": "1m"}
 PODS_OF_TWO_CPUS: dict[str, dict[str, Any]] = {
     "two-containers": {"requests": ONE, "containers": [container(ONE)]},
-    "init-containers": {"requests": ONE, "init": [container(TWO), container(ONE)]},
-    "sidecar": {"requests": ONE, "init": [sidecar(ONE)]},
+    "init-containers": {"requests": ONE, "init": [container(ONE), container(TWO), container(ONE)]},
+    "sidecar": {"requests": ONE, "init": [sidecar(HALF), sidecar(HALF)]},
     "init-after-sidecar": {"init": [sidecar(ONE), container(ONE)]},
     "init-before-sidecar": {"init": [container(TWO), sidecar(ONE)]},
 }
@@ -38,20 +40,21 @@ def expect_two_cpus(world: World, shape: dict[str, Any]) -> None:
 @scenario("filter.resource-is-counted", needs=[Ability.SIZE_NODE])
 @pytest.mark.parametrize("resource", RESOURCES)
 def test_node_fills_up_exactly(world: World, resource: str) -> None:
-    """A node takes pods up to exactly what it can allocate of a resource, and no further."""
-    name, unit = RESOURCES[resource]
-    (node,) = world.nodes(1, resources={name: f"3{unit}"})
+    """A node takes pods up to exactly what it can allocate of each resource, and not a byte more."""
+    name, unit, just_over = RESOURCES[resource]
+    (node,) = world.nodes(1, resources={AMPLE: "10", name: f"3{unit}"})
+    # Huge pages cannot be asked for alone, and an extended resource is to be one of two.
+    others = TINY | {AMPLE: "1"}
 
-    # Huge pages cannot be asked for alone.
-    world.pod("first", requests=TINY | {name: f"2{unit}"}).wait_accepted(node)
-    world.pod("too-large", requests=TINY | {name: f"2{unit}"}).wait_refused()
-    world.pod("exact", requests=TINY | {name: f"1{unit}"}).wait_accepted(node)
+    world.pod("first", requests=others | {name: f"2{unit}"}).wait_accepted(node)
+    world.pod("too-large", requests=others | {name: just_over}).wait_refused()
+    world.pod("exact", requests=others | {name: f"1{unit}"}).wait_accepted(node)
 
 
 @scenario("filter.pod-size-adds-up", needs=[Ability.SIZE_NODE])
 @pytest.mark.parametrize("pod", PODS_OF_TWO_CPUS)
 def test_pod_needs_its_peak(world: World, pod: str) -> None:
-    """A pod needs the most that its containers, init containers and sidecars ever ask for at one time."""
+    """A pod needs the most that all its containers, init containers and sidecars ask for at one time."""
     expect_two_cpus(world, PODS_OF_TWO_CPUS[pod])
 
 

@@ -63,6 +63,41 @@ def test_pod_waits_for_a_third_zone(world: World) -> None:
     blocked.wait_woken(third)
 
 
+@scenario("filter.spread-min-domains-is-met-exactly", needs=[Ability.CHANGE_NODE])
+def test_min_domains_around_the_number_of_racks(world: World) -> None:
+    """minDomains holds a pod back only if it is greater than the number of domains, and not if equal."""
+    (first, _), (second,) = world.nodes(2, labels={RACK: "a"}), world.nodes(1, labels={RACK: "b"})
+    for node in (first, second):
+        world.pod(labels=WEB, on=node)
+    below, equal, above = (spread_by({"topologyKey": RACK, "minDomains": count}) for count in (1, 2, 3))
+
+    world.pod("above", labels=WEB, rules=[above]).wait_refused()
+    world.pod("equal", labels=WEB, rules=[equal, prefers(second)]).wait_accepted(second)
+    world.pod("below", labels=WEB, rules=[below, prefers(first)]).wait_accepted(first)
+
+
+@scenario("filter.spread-constraint-has-its-own-fields")
+def test_second_constraint_differs_from_the_first(world: World) -> None:
+    """Each constraint of a pod has its own selector, maxSkew, minDomains and whenUnsatisfiable."""
+    preferred, other = world.nodes(2)
+    for node in (preferred, preferred, preferred, other):
+        world.pod(labels=WEB, on=node)
+    # These pods do not match their own selector, so the zones keep three pods and one.
+    by_node = {"topologyKey": HOSTNAME}
+    constraints: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+        "by-selector": ({"labelSelector": {"matchLabels": {"app": "db"}}}, by_node),
+        "by-max-skew": ({"maxSkew": 2}, by_node),
+        "by-min-domains": ({"maxSkew": 2}, by_node | {"maxSkew": 2, "minDomains": 3}),
+        "by-hardness": ({"whenUnsatisfiable": "ScheduleAnyway", "maxSkew": 100}, by_node),
+    }
+
+    for name, (met, unmet) in constraints.items():
+        world.pod(name, rules=[spread_by(met, unmet), prefers(preferred)]).wait_accepted(other)
+    with_tier = {"matchExpressions": [{"key": key, "operator": "Exists"} for key in ("app", "tier")]}
+    both_met = spread_by({"labelSelector": with_tier}, by_node | {"maxSkew": 2})
+    world.pod("both-met", rules=[both_met, prefers(preferred)]).wait_accepted(preferred)
+
+
 @scenario("filter.spread-policy-decides-zones", vary={"gate": POLICIES}, needs=[Ability.CHANGE_NODE])
 @pytest.mark.parametrize("policy", INCLUSION)
 def test_unusable_zone_counts_only_if_ignored(world: World, gate: bool, policy: str) -> None:
@@ -90,11 +125,11 @@ def test_unusable_zone_counts_only_if_ignored(world: World, gate: bool, policy: 
     gates={f"kube-scheduler:{MERGE}": False},
 )
 def test_revision_spreads_apart(world: World, gate: bool, merge: bool) -> None:
-    """matchLabelKeys leaves other revisions out, if the API server merges it or the scheduler reads it."""
+    """Any of matchLabelKeys leaves other revisions out, if the API server or the scheduler reads them."""
     other, preferred = world.nodes(2)
     world.pod("old", labels=WEB | {"revision": "1"}, rules=[prefers(preferred)]).wait_accepted(preferred)
 
-    rules = [spread_by({"matchLabelKeys": ["revision"]}), prefers(preferred)]
+    rules = [spread_by({"matchLabelKeys": ["no-such-label", "revision"]}), prefers(preferred)]
     first, second = (preferred, other) if gate or merge else (other, preferred)
 
     world.pod("first", labels=WEB | {"revision": "2"}, rules=rules).wait_accepted(first)

@@ -9,6 +9,9 @@ TAINT = {"key": KEY, "value": "red", "effect": "NoSchedule"}
 OTHER_TAINT = TAINT | {"key": OTHER_KEY}
 ANY = {"operator": "Exists"}
 CORDON = ANY | {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+# These come first in their lists, and decide nothing.
+SOFT_TAINT = {"key": "conformance.test/busy", "effect": "PreferNoSchedule"}
+UNRELATED = ANY | {"key": "conformance.test/unrelated"}
 # The node's taints, tolerations that fall short, and tolerations that suffice.
 TOLERATIONS = {
     "value": ([TAINT], [TAINT | {"value": "blue"}], [TAINT]),
@@ -26,13 +29,13 @@ def add_taints(node: Node, taints: list[dict[str, str]]) -> None:
 @scenario("filter.toleration-must-match", needs=[Ability.SIZE_NODE])
 @pytest.mark.parametrize("by", TOLERATIONS)
 def test_near_miss_is_refused(world: World, by: str) -> None:
-    """A tainted node takes only a pod that tolerates the key, value and effect of each of its taints."""
+    """A node takes a pod only if some toleration matches the key, value and effect of each hard taint."""
     taints, too_few, enough = TOLERATIONS[by]
     (node,) = world.nodes(1)
-    add_taints(node, taints)
+    add_taints(node, [SOFT_TAINT, *taints])
 
-    world.pod("intolerant", spec={"tolerations": too_few}).wait_refused()
-    world.pod("tolerant", spec={"tolerations": enough}).wait_accepted(node)
+    world.pod("intolerant", spec={"tolerations": [UNRELATED, *too_few]}).wait_refused()
+    world.pod("tolerant", spec={"tolerations": [UNRELATED, *enough]}).wait_accepted(node)
 
 
 @scenario(
@@ -57,7 +60,7 @@ def test_pod_owner_learns_nothing_of_the_taint(world: World) -> None:
 @pytest.mark.parametrize("lifted", ["removed", "tolerated"])
 @pytest.mark.parametrize("bar", ["taint", "cordon"])
 def test_taint_or_cordon_stops_mattering(world: World, bar: str, lifted: str) -> None:
-    """A pod that a taint or a cordon keeps out is woken when that is removed, or the pod tolerates it."""
+    """A pod that a taint or a cordon keeps out is woken when that is removed, or any toleration fits."""
     (node,) = world.nodes(1)
     before = {"taints": node.latest["spec"].get("taints"), "unschedulable": None}
     if bar == "taint":
@@ -71,6 +74,6 @@ def test_taint_or_cordon_stops_mattering(world: World, bar: str, lifted: str) ->
         node.patch({"spec": before})
     else:
         own = blocked.latest["spec"].get("tolerations", [])
-        blocked.patch({"spec": {"tolerations": [*own, TAINT if bar == "taint" else CORDON]}})
+        blocked.patch({"spec": {"tolerations": [*own, UNRELATED, TAINT if bar == "taint" else CORDON]}})
 
     blocked.wait_woken(node)

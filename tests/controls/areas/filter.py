@@ -1,10 +1,22 @@
-from tests.controls.control import NOT_REFUSED, ON_FIRST, ON_SECOND, STALLED, STUCK, Control, of_release
+from tests.controls.control import (
+    NOT_REFUSED,
+    ON_FIRST,
+    ON_SECOND,
+    REFUSED,
+    STALLED,
+    STUCK,
+    Control,
+    of_release,
+)
 from tests.support.runs import NEWEST
 
 BOUND = f"{NOT_REFUSED} bound"
 NO_FIT, NO_PORTS, NO_TAINTS = "Without NodeResourcesFit", "Without NodePorts", "Without TaintToleration"
 NO_AFFINITY, NO_SPREAD = "Without InterPodAffinity", "Without PodTopologySpread"
 NO_FEATURES = "Without NodeDeclaredFeatures"
+TERMS = "Pod.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+ANTI_TERMS = "Pod.spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+CONSTRAINTS = "Pod.spec.topologySpreadConstraints"
 
 CONTROLS = {
     "filter.resource-is-counted[resource=hugepages]": Control(NO_FIT, f"too-large {BOUND}"),
@@ -79,6 +91,47 @@ CONTROLS = {
     ),
     "filter.unrelated-change-wakes-nobody": Control(
         'Sees Pod.metadata.labels {"app":"web"}', "no refused pod to be tried again, but"
+    ),
+    "filter.spread-min-domains-is-met-exactly": Control(
+        f"SeesOneMore {CONSTRAINTS}.minDomains", "equal to be accepted by node-3, but it was refused"
+    ),
+    "filter.spread-constraint-has-its-own-fields": Control(
+        f"SeesOnlyFirst {CONSTRAINTS}", f"by-selector {ON_SECOND}"
+    ),
+    "filter.every-anti-affinity-term-counts[terms_of=resident]": Control(
+        f"SeesOnlyFirstOfPlaced {ANTI_TERMS}", f"by-node {ON_SECOND}"
+    ),
+    "filter.every-anti-affinity-term-counts[terms_of=newcomer]": Control(
+        f"SeesOnlyFirst {ANTI_TERMS}", f"by-node {ON_SECOND}"
+    ),
+    "filter.pod-selector-is-read[selector=two-expressions]": Control(
+        f"SeesOnlyFirst {TERMS}.labelSelector.matchExpressions", f"pod affinity {ON_SECOND}"
+    ),
+    "filter.node-rules-hold-together": Control(
+        "SeesOnlyFirst Pod.spec.nodeSelector", f"by-second-key {ON_SECOND}"
+    ),
+    "filter.host-port-is-given-once[by=protocol]": Control(
+        "SeesOnlyFirstOfPlaced Pod.spec.containers.ports", f"rival {BOUND}"
+    ),
+    "filter.toleration-must-match[by=key]": Control(
+        "SeesOnlyFirst Pod.spec.tolerations", f"tolerant {REFUSED}"
+    ),
+    "filter.toleration-must-match[by=every-taint]": Control(
+        "SeesOnlyFirst Node.spec.taints", f"intolerant {BOUND}"
+    ),
+    "filter.pod-size-adds-up[pod=init-containers]": Control(
+        "SeesOnlyFirst Pod.spec.initContainers", f"sized {ON_SECOND}"
+    ),
+    "filter.resource-is-counted[resource=memory]": Control(
+        'Sees Node.status.allocatable.memory "3221225473"', f"too-large {BOUND}"
+    ),
+    "filter.changed-node-takes-no-more-pods": Control(
+        "SeesNoChangeOf Node.status.allocatable", "to be bound to node-5, but it was bound to node-4"
+    ),
+    "filter.relabelled-pod-counts-anew": Control("SeesNoChangeOf Pod.metadata.labels", f"drawn {ON_SECOND}"),
+    "filter.moved-node-takes-its-pods-along": Control(
+        "SeesNoChangeOf Node.metadata.labels conformance.test/rack",
+        "repelled to be bound to node-1, but it was bound to node-3",
     ),
 }
 
