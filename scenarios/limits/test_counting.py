@@ -94,6 +94,20 @@ def test_one_slot_is_not_enough_for_two_volumes(world: World) -> None:
     world.pod("single", claims=[single], rules=[prefers(first)]).wait_accepted(first)
 
 
+@scenario("limits.each-driver-has-its-own-limit", needs=NEEDS)
+def test_second_driver_is_at_its_limit(world: World) -> None:
+    """Each volume of each pod counts once against its own driver's limit, which it may reach exactly."""
+    first, second = two_nodes(world, GCE, limit=10)
+    for node in (first, second):
+        node.csi_node.set_limit(DRIVER, 3)
+    ample, one, two, exact, surplus = (csi_claim(world, each) for each in (GCE, *[DRIVER] * 4))
+    world.pod("resident", claims=[ample, one], on=first)
+    world.pod("neighbour", claims=[one, two], on=first)
+
+    world.pod("exact", claims=[ample, exact], rules=[prefers(first)]).wait_accepted(first)
+    world.pod("surplus", claims=[ample, surplus], rules=[prefers(first)]).wait_accepted(second)
+
+
 @scenario("limits.migrated-volume-counts", needs=NEEDS)
 @pytest.mark.parametrize("volume", ["gce-inline", "ebs-claim", "cinder-claim", "azure-claim"])
 def test_in_tree_volume_takes_a_slot_of_the_csi_driver(world: World, volume: str) -> None:

@@ -31,8 +31,9 @@ def rbd(*monitors: str, read_only: bool = False) -> Disk:
     }
 
 
-def having(disk: Disk) -> dict[str, Any]:
-    return {"volumes": [{"name": "scratch"}, {"name": "disk", **disk}]}
+def having(*disks: Disk) -> dict[str, Any]:
+    named = [{"name": f"disk-{number}", **disk} for number, disk in enumerate(disks, 1)]
+    return {"volumes": [{"name": "scratch"}, *named]}
 
 
 CONFLICTING = {
@@ -53,12 +54,15 @@ COMPATIBLE = {
 @scenario("limits.conflicting-disks-stay-apart", needs=NEEDS)
 @pytest.mark.parametrize("disks", CONFLICTING)
 def test_disk_that_is_in_use_on_the_node(world: World, disks: str) -> None:
-    """Two pods with one inline disk share no node if either writes to it, or for EBS in any case."""
+    """Two pods with any inline disk in common share no node if either writes to it, or if it is EBS."""
     of_holder, of_newcomer = CONFLICTING[disks]
     first, second = world.nodes(2)
-    world.pod("holder", spec=having(of_holder), on=first)
+    world.pod("bystander", spec=having(ebs("vol-3")), on=first)
+    world.pod("holder", spec=having(ebs("vol-4"), of_holder), on=first)
 
-    world.pod("newcomer", spec=having(of_newcomer), rules=[prefers(first)]).wait_accepted(second)
+    newcomer = world.pod("newcomer", spec=having(ebs("vol-5"), of_newcomer), rules=[prefers(first)])
+
+    newcomer.wait_accepted(second)
 
 
 @scenario("limits.compatible-disks-share-a-node", needs=NEEDS)
@@ -88,6 +92,18 @@ def test_disk_conflict_ends(world: World, change: str) -> None:
         holder.delete(force=True)
 
     pod.wait_woken(node)
+
+
+@scenario("limits.every-single-pod-claim-is-exclusive", needs=NEEDS)
+def test_second_claim_is_in_use(world: World) -> None:
+    """A pod is refused if any of its ReadWriteOncePod claims is among those of a pod on any node."""
+    first, second = world.nodes(2)
+    storage = world.static_storage(immediate=True)
+    own, wanted, free = (storage.bound_claim(mode="ReadWriteOncePod") for _ in range(3))
+    world.pod("holder", claims=[own, wanted], on=second)
+
+    world.pod("rival", claims=[free, wanted], rules=[prefers(first)]).wait_refused()
+    world.pod("modest", claims=[free], rules=[prefers(second)]).wait_accepted(second)
 
 
 @scenario("limits.only-claim-holder-is-preempted", needs=[Ability.HOLD_TERMINATION, Ability.ADD_NAMESPACE])

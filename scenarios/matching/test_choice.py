@@ -8,17 +8,20 @@ from conformance import Ability, World, prefers, scenario
 
 FAST = {"speed": "fast"}
 MANY = {"accessModes": ["ReadWriteMany"]}
+BOTH = {"accessModes": ["ReadWriteOnce", "ReadWriteMany"]}
 
 # The claim's spec, and the arguments of a volume that does not suit it and of one that does.
 SUITS: dict[str, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]] = {
     "selector": ({"selector": {"matchLabels": FAST}}, {}, {"metadata": {"labels": FAST}}),
-    "access-mode": (MANY, {}, {"spec": {"accessModes": ["ReadWriteOnce", "ReadWriteMany"]}}),
+    "access-mode": (MANY, {}, {"spec": BOTH}),
+    "second-access-mode": (BOTH, {}, {"spec": BOTH}),
     "volume-mode": ({}, {"spec": {"volumeMode": "Block"}}, {}),
 }
 
 # The claim's size, and volumes that are too small, just large enough, and larger.
 SIZES = {
     "mixed-units": ("1Gi", ["1073M", "1.074e9", "1025Mi"]),
+    "one-byte-apart": ("1Gi", [str(2**30 - 1), "1Gi", str(2**30 + 1)]),
     "beyond-int64": ("10E", ["9E", "11E", "20E"]),
 }
 

@@ -57,6 +57,16 @@ def test_pod_goes_where_the_labels_agree(world: World, labels: str) -> None:
     world.pod(claims=[claim_of_volume_with(world, of_volume)], rules=[prefers(wrong)]).wait_accepted(right)
 
 
+@scenario("topology.every-zone-label-confines-pod", needs=NEEDS)
+def test_pod_with_several_labelled_volumes(world: World) -> None:
+    """A pod goes only to a zone that the labels of each of its bound volumes allow."""
+    left, middle, right = (node_with(world, {ZONE: zone}) for zone in "abc")
+    claims = [claim_of_volume_with(world, labels) for labels in ({}, {ZONE: "a__b"}, {ZONE: "b__c"})]
+
+    world.pod("by-last", claims=claims, rules=[prefers(left)]).wait_accepted(middle)
+    world.pod("by-middle", claims=claims, rules=[prefers(right)]).wait_accepted(middle)
+
+
 @scenario(
     "topology.zone-filter-needs-no-prefilter",
     needs=NEEDS,

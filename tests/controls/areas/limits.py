@@ -1,7 +1,8 @@
-from tests.controls.control import ON_SECOND, STALLED, Control, of_release
+from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, Control, of_release
 from tests.support.runs import NEWEST
 
 NO_LIMITS = "Without NodeVolumeLimits"
+FIRST_OF_PLACED = "SeesOnlyFirstOfPlaced Pod.spec.volumes"
 
 CONTROLS = {
     "limits.ephemeral-and-persistent-share-limit[resident=ephemeral]": Control(
@@ -40,6 +41,11 @@ CONTROLS = {
     "limits.only-claim-holder-is-preempted[bystanders_claim=same-name]": of_release(
         "to have been node-2, but it was node-1"
     ),
+    "limits.each-driver-has-its-own-limit": Control(
+        "SeesOnlyFirst CSINode.spec.drivers", f"surplus {ON_SECOND}"
+    ),
+    "limits.every-single-pod-claim-is-exclusive": Control(FIRST_OF_PLACED, f"rival {NOT_REFUSED} bound"),
+    "limits.conflicting-disks-stay-apart[disks=iscsi-reader-and-writer]": Control(FIRST_OF_PLACED, ON_SECOND),
 }
 
 NEIGHBOURS = {

@@ -61,6 +61,13 @@ CONTROLS = {
         'Sees Pod.spec.volumes [{"name":"disk","gcePersistentDisk":{"pdName":"disk"}}]',
         "no pod to be tried again",
     ),
+    # The scheduler reserves the volume on the first node, which the controller then does not bind.
+    "matching.volume-must-suit-claim[by=second-access-mode]": Control(
+        "SeesOnlyFirst PersistentVolumeClaim.spec.accessModes", "to be accepted by node-2, but it was unbound"
+    ),
+    "matching.smallest-volume-wins[sizes=one-byte-apart]": Control(
+        f'Sees {REQUEST} "{2**30 + 1}"', "claim claim-1 to be bound to volume-2"
+    ),
 }
 
 NEIGHBOURS = {

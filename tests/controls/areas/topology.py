@@ -1,6 +1,7 @@
 from tests.controls.control import NOT_REFUSED, ON_SECOND, STALLED, STUCK, Control, of_release
 
 ANY_TOPOLOGY = "BlindTo StorageClass.allowedTopologies"
+FIRST_VOLUME = "SeesOnlyFirst Pod.spec.volumes"
 
 CONTROLS = {
     "topology.class-confines-selection[allows=both-keys]": Control(
@@ -25,5 +26,11 @@ CONTROLS = {
     "topology.selector-against-volume-waits": Control("Without VolumeBinding", f"pod-1 {NOT_REFUSED} bound"),
     "topology.statefulset-obeys-its-rule[policy=parallel,rule=affinity]": Control(
         "Without InterPodAffinity", "to use 1 of the nodes, but they used 2"
+    ),
+    "topology.every-bound-volume-confines-pod": Control(FIRST_VOLUME, f"by-second {ON_SECOND}"),
+    "topology.every-zone-label-confines-pod": Control(FIRST_VOLUME, f"by-last {ON_SECOND}"),
+    "topology.volume-affinity-is-read-in-full": Control(
+        "SeesOnlyFirst PersistentVolume.spec.nodeAffinity.required.nodeSelectorTerms",
+        "by-term to be accepted by node-2, but it was refused",
     ),
 }
