@@ -33,6 +33,21 @@ def test_second_pod_follows_the_allocation(world: World) -> None:
     claim.wait_reserved(first, second)
 
 
+@scenario("devices.every-claim-of-a-pod-counts", since="1.34", needs=NEEDS)
+def test_second_claim_decides_the_node(world: World) -> None:
+    """A pod goes to a node that serves all its claims, whether the deciding one is allocated yet or not."""
+    wrong, right = world.nodes(2)
+    devices = world.devices()
+    small, large = Devices.having(size="small"), Devices.having(size="large")
+    devices.publish(wrong, small)
+    devices.publish(right, small, small, large)
+    one, another, rare = (devices.claim(Devices.selecting(size=each)) for each in ("small", "small", "large"))
+
+    world.pod("by-new", device_claims=[one, rare], rules=[prefers(wrong)]).wait_accepted(right)
+    rare.wait_allocated("device-3")
+    world.pod("by-allocated", device_claims=[another, rare], rules=[prefers(wrong)]).wait_accepted(right)
+
+
 @scenario(
     "devices.finished-pod-leaves-a-shared-claim",
     since="1.34",

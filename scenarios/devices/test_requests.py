@@ -14,6 +14,7 @@ having, selecting = Devices.having, Devices.selecting
 SMALL, LARGE = having(size="small"), having(size="large")
 ALL = {"allocationMode": "All"}
 TAINT = {"key": "acme.test/broken", "effect": "NoSchedule"}
+WORN = TAINT | {"key": "acme.test/worn"}
 
 
 class Row(NamedTuple):
@@ -28,12 +29,27 @@ def shared(memory: str) -> Object:
     return {"allowMultipleAllocations": True, "capacity": {"memory": {"value": memory}}}
 
 
+def on_bus(size: str) -> Object:
+    return having(bus="a", size=size)
+
+
 def versioned(version: str) -> Object:
     return {"attributes": {"acme.test/firmware": {"version": version}}}
 
 
 ROWS = {
     "selector": Row([selecting(size="large")], [SMALL], [SMALL, LARGE], [2]),
+    "second-selector": Row(
+        [selecting(bus="a", size="large")], [on_bus("small")], [on_bus("small"), on_bus("large")], [2]
+    ),
+    "second-request-one-short": Row([{}, {"count": 2}], [{}] * 2, [{}] * 3, [1, 2, 3]),
+    "second-constraint": Row(
+        [{}, {}],
+        [on_bus("small"), on_bus("large")],
+        [on_bus("small"), on_bus("large"), on_bus("large")],
+        [2, 3],
+        [{"matchAttribute": "acme.test/bus"}, {"matchAttribute": "acme.test/size"}],
+    ),
     "32-devices": Row([{"count": 32}], [{}], [{}] * 32, range(1, 33)),
     "all-that-match": Row([ALL | selecting(size="large")], [SMALL], [LARGE, SMALL, LARGE], [1, 3]),
     "same-attribute": Row(
@@ -60,11 +76,13 @@ NEWER_ROWS = {
     "distinct-attribute": Row(
         [{"count": 2}], [SMALL, SMALL], [SMALL, LARGE], [1, 2], [{"distinctAttribute": "acme.test/size"}]
     ),
-    "capacity": Row([{"capacity": {"requests": {"memory": "2Gi"}}}], [shared("1Gi")], [shared("2Gi")], [1]),
+    "capacity": Row(
+        [{"capacity": {"requests": {"memory": "2Gi"}}}], [shared(str(2**31 - 1))], [shared("2Gi")], [1]
+    ),
     "toleration": Row(
-        [{"tolerations": [{**TAINT, "value": "slightly"}]}],
-        [{"taints": [{**TAINT, "value": "badly"}]}],
-        [{"taints": [{**TAINT, "value": "slightly"}]}],
+        [{"tolerations": [WORN, {**TAINT, "value": "slightly"}]}],
+        [{"taints": [WORN, {**TAINT, "value": "badly"}]}],
+        [{"taints": [WORN, {**TAINT, "value": "slightly"}]}],
         [1],
     ),
 }
@@ -97,7 +115,7 @@ def test_requests(world: World, asks: str) -> None:
 @scenario("devices.newer-request-decides-node", since="1.36", needs=NEEDS)
 @pytest.mark.parametrize("asks", NEWER_ROWS)
 def test_newer_requests(world: World, asks: str) -> None:
-    """A pod goes to the node whose devices meet its claim's distinct attributes, capacity and tolerations."""
+    """A pod goes to the node whose devices have distinct attributes, room, and only tolerated taints."""
     expect_second_node(world, NEWER_ROWS[asks])
 
 

@@ -12,6 +12,10 @@ RED, GREEN, BLUE = (f"conformance.test/{colour}" for colour in ("red", "green", 
 # Only a fake node can claim to have an image.
 WITH_IMAGES = [Ability.SIZE_NODE, Ability.EVEN_NODES]
 IMAGE = "conformance.test/large"
+IMAGES = [
+    {"names": ["conformance.test/unused:latest"], "sizeBytes": 3000 * 2**20},
+    {"names": [f"{IMAGE}:1", f"{IMAGE}:latest"], "sizeBytes": 2000 * 2**20},
+]
 IMAGE_VOLUME = {"volumes": [{"name": "data", "image": {"reference": IMAGE}}]}
 Fields = dict[str, Any]
 
@@ -26,17 +30,17 @@ def liking(weights: dict[str, int]) -> Fields:
 
 @scenario("score.soft-taints-are-counted", needs=[Ability.CHANGE_NODE, Ability.EVEN_NODES])
 def test_fewest_untolerated_taints(world: World) -> None:
-    """A pod goes to the node with the fewest PreferNoSchedule taints that it does not tolerate."""
+    """A pod goes to the node with the fewest PreferNoSchedule taints that none of its tolerations match."""
     twice, once = world.nodes(2)
     for node, key in ((twice, RED), (twice, GREEN), (once, BLUE)):
         node.taint(key, "PreferNoSchedule")
     world.pod("ballast", share=0.1, on=once)
-    both = [{"key": key, "operator": "Exists"} for key in (RED, GREEN)]
+    listed = [{"key": key, "operator": "Exists"} for key in ("conformance.test/unrelated", RED, GREEN)]
 
     world.pod("intolerant").wait_accepted(once)
-    other_effect = [each | {"effect": "NoSchedule"} for each in both]
+    other_effect = [each | {"effect": "NoSchedule"} for each in listed]
     world.pod("other-effect", spec={"tolerations": other_effect}).wait_accepted(once)
-    world.pod("tolerant", spec={"tolerations": both}).wait_accepted(twice)
+    world.pod("tolerant", spec={"tolerations": listed}).wait_accepted(twice)
 
 
 @scenario("score.node-preferences-add-up", needs=[Ability.CHANGE_NODE, Ability.EVEN_NODES])
@@ -70,14 +74,14 @@ def idle_and_stocked(world: World, load: int = 1) -> tuple[Node, Node]:
     """One node has a large image, and so many tenths of it are taken. The better one is node-2."""
     first, second = world.nodes(2, resources={"cpu": "10", "memory": "100Gi"})
     idle, stocked = (first, second) if load < 5 else (second, first)
-    stocked.patch({"status": {"images": [{"names": [f"{IMAGE}:latest"], "sizeBytes": 2000 * 2**20}]}})
+    stocked.patch({"status": {"images": IMAGES}})
     world.pod("ballast", requests={"cpu": str(load), "memory": f"{10 * load}Gi"}, on=stocked)
     return idle, stocked
 
 
 @scenario("score.image-draws-pod", needs=WITH_IMAGES)
 def test_node_has_the_image(world: World) -> None:
-    """A pod goes to a node that has its large image, where no tag means `latest` and no other."""
+    """A pod goes to a node that lists its large image by any name, where no tag means `latest`."""
     idle, stocked = idle_and_stocked(world)
 
     for name, tag, right in (
@@ -86,6 +90,26 @@ def test_node_has_the_image(world: World) -> None:
         ("other", ":2", idle),
     ):
         world.pod(name, containers=[{"image": IMAGE + tag}]).wait_accepted(right)
+
+
+@scenario("score.changed-node-is-scored-anew", needs=[*WITH_IMAGES, Ability.CHANGE_NODE])
+def test_image_moves_and_taint_appears(world: World) -> None:
+    """A running scheduler scores a node by the images and the PreferNoSchedule taints that it has now."""
+    idle, stocked = idle_and_stocked(world)
+    large = [{"image": IMAGE}]
+    world.pod("before", containers=large).wait_accepted(stocked)
+
+    stocked.patch({"status": {"images": IMAGES[:1]}})
+    world.wait_seen_by_scheduler(stocked)
+    world.pod("image-removed", containers=large).wait_accepted(idle)
+
+    stocked.patch({"status": {"images": IMAGES}})
+    world.wait_seen_by_scheduler(stocked)
+    world.pod("image-pulled", containers=large).wait_accepted(stocked)
+
+    idle.taint(RED, "PreferNoSchedule")
+    world.wait_seen_by_scheduler(idle)
+    world.pod("taint-added").wait_accepted(stocked)
 
 
 @scenario("score.init-image-draws-pod", since="1.30", needs=WITH_IMAGES, upstream=[f"{UPSTREAM}/123366"])

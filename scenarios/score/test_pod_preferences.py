@@ -8,6 +8,7 @@ from conformance import Ability, Node, World, prefers, scenario
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+CONSTRAINTS = "topologySpreadConstraints"
 HOSTNAME, RACK = "kubernetes.io/hostname", "conformance.test/rack"
 WEB, DB, RED = {"app": "web"}, {"app": "db"}, {"team": "red"}
 NEEDS = [Ability.EVEN_NODES, Ability.CHANGE_NODE]
@@ -25,7 +26,7 @@ def wish(kind: str, *weighted: tuple[int, Fields]) -> Fields:
 
 def soft_spread(selector: Fields, key: str = HOSTNAME) -> Fields:
     own = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": selector}
-    return {"topologySpreadConstraints": [own]}
+    return {CONSTRAINTS: [own]}
 
 
 def idle_and_busy(world: World) -> tuple[Node, Node]:
@@ -35,11 +36,13 @@ def idle_and_busy(world: World) -> tuple[Node, Node]:
     return idle, busy
 
 
+# It matches no pod, and comes before the term that decides.
+IDLE_TERM = term({"app": "cache"})
 # A resident's rule about pods labelled `web`, and whether it draws them.
 OF_RESIDENT = {
-    "preferred-affinity": (wish("podAffinity", (1, term(WEB))), True),
-    "required-affinity": ({"affinity": {"podAffinity": {REQUIRED: [term(WEB)]}}}, True),
-    "preferred-anti-affinity": (wish("podAntiAffinity", (1, term(WEB))), False),
+    "preferred-affinity": (wish("podAffinity", (1, IDLE_TERM), (1, term(WEB))), True),
+    "required-affinity": ({"affinity": {"podAffinity": {REQUIRED: [IDLE_TERM, term(WEB)]}}}, True),
+    "preferred-anti-affinity": (wish("podAntiAffinity", (1, IDLE_TERM), (1, term(WEB))), False),
 }
 NOT_RED = {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["red"]}]}
 # A selector, and whether it selects the red namespace or the other.
@@ -48,20 +51,20 @@ NAMESPACE_SELECTORS = {"labels": ({"matchLabels": RED}, True), "not-in": (NOT_RE
 
 @scenario("score.pod-preferences-add-up", needs=NEEDS)
 def test_pod_weighs_the_residents(world: World) -> None:
-    """Preferred affinity draws a pod and anti-affinity repels it, by its weight for each matching pod."""
+    """Each preferred term draws or repels a pod, by its weight for each pod that it matches."""
     idle, busy = idle_and_busy(world)
     for labels, node in ((DB, idle), (WEB, busy), (WEB, busy)):
         world.pod(labels=labels, on=node)
 
     world.pod("by-count", rules=[wish("podAffinity", (30, term(DB)), (20, term(WEB)))]).wait_accepted(busy)
     world.pod("by-weight", rules=[wish("podAffinity", (50, term(DB)), (20, term(WEB)))]).wait_accepted(idle)
-    world.pod("repelled", rules=[wish("podAntiAffinity", (1, term(DB)))]).wait_accepted(busy)
+    world.pod("repelled", rules=[wish("podAntiAffinity", (1, IDLE_TERM), (1, term(DB)))]).wait_accepted(busy)
 
 
 @scenario("score.resident-rule-steers-pod", needs=NEEDS)
 @pytest.mark.parametrize("rule", OF_RESIDENT)
 def test_rules_are_symmetric(world: World, rule: str) -> None:
-    """A bound pod's affinity attracts a pod that has no rule of its own, and its anti-affinity repels it."""
+    """Each affinity term of a bound pod attracts a pod with no rule, and each anti-affinity term repels."""
     idle, busy = idle_and_busy(world)
     own, draws = OF_RESIDENT[rule]
     world.pod("resident", rules=[own], on=busy if draws else idle)
@@ -96,12 +99,13 @@ def test_only_pods_of_selected_namespaces_count(world: World, selector: str) -> 
 
 @scenario("score.soft-spread-prefers-emptier-domain", needs=NEEDS)
 def test_soft_constraint_by_rack(world: World) -> None:
-    """Soft spread sends a pod to the domain with the fewest matching pods, and bars no node."""
+    """Each soft constraint sends a pod to the domain with the fewest matching pods, and bars no node."""
     (keyless,), (spare, taken) = world.nodes(1), world.nodes(2, labels={RACK: "a"})
     (busy,) = world.nodes(1, labels={RACK: "b"})
     world.pod("ballast", share=0.3, on=busy)
     world.pod(labels=WEB, on=taken)
     by_rack = soft_spread({"matchLabels": WEB}, RACK)
+    by_rack[CONSTRAINTS][:0] = soft_spread({"matchLabels": DB})[CONSTRAINTS]
 
     world.pod("spread", rules=[by_rack]).wait_accepted(busy)
     for node in (spare, keyless):

@@ -4,6 +4,7 @@ from tests.controls.control import NO_ERROR, NOT_REFUSED, ON_FIRST, ON_SECOND, S
 from tests.support.runs import NEWEST
 
 LAST_WITH_TAINTS_OFF = "1.37.2"
+FIRST_OF_CLAIM = "SeesOnlyFirstOfDeviceClaim"
 NO_DEVICES = "Without DynamicResources"
 REFUSED_BY_SECOND = "to be accepted by node-2, but it was refused"
 
@@ -29,7 +30,9 @@ CONTROLS = {
     "devices.allocated-while-volume-waits": of_release("to be allocated, but"),
     "devices.failure-cancels-volume-wait": of_release(NO_ERROR),
     "devices.request-decides-node[asks=selector]": Control(sees_devices("device-1"), ON_SECOND),
-    "devices.newer-request-decides-node[asks=toleration]": blind("ResourceSlice taints", ON_SECOND),
+    "devices.newer-request-decides-node[asks=toleration]": Control(
+        "SeesOnlyFirst ResourceSlice.spec.devices.taints", ON_SECOND, release=NEWEST
+    ),
     "devices.all-of-a-pool[pool=spans-nodes]": of_release("is currently being updated"),
     "devices.huge-counts-are-an-error": of_release("kube-scheduler to keep running"),
     "devices.falls-back-to-later-choice[gate=off]": Control("Fault", REFUSED_BY_SECOND, told={"gate": True}),
@@ -109,5 +112,17 @@ CONTROLS = {
     "devices.device-cpu-must-fit[as_its=overhead]": blind("ResourceSlice perContainer", NOT_REFUSED),
     "devices.node-must-know-to-skip-preparation[gate=on]": blind(
         "ResourceSlice skipNodeOperations", NOT_REFUSED
+    ),
+    "devices.every-claim-of-a-pod-counts": Control(
+        "SeesOnlyFirst Pod.spec.resourceClaims", f"by-new {ON_SECOND}"
+    ),
+    "devices.request-decides-node[asks=second-selector]": Control(
+        f"{FIRST_OF_CLAIM} requests.exactly.selectors", ON_SECOND
+    ),
+    "devices.request-decides-node[asks=second-request-one-short]": Control(
+        f"{FIRST_OF_CLAIM} requests", ON_SECOND
+    ),
+    "devices.request-decides-node[asks=second-constraint]": Control(
+        f"{FIRST_OF_CLAIM} constraints", ON_SECOND
     ),
 }
