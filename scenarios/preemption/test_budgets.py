@@ -79,6 +79,23 @@ def test_budget_that_is_not_at_stake_is_passed_over(world: World, budget: str) -
     preemptor.wait_replacing(second, pair, [single])
 
 
+@scenario("preemption.every-budget-counts", needs=NEEDS)
+def test_pods_under_two_budgets(world: World) -> None:
+    """A pod is spared if any of its budgets allows no disruption, although another one allows it."""
+    first, second, third = world.nodes(3)
+    tiers = {first: {"tier": "front"}, second: {"tier": "back"}}
+    with world.scheduler.stopped(), world.given():
+        spared = [resident(world, node, 1, 100, WEB | tier) for node, tier in tiers.items()]
+        victim = resident(world, third, 1, 200, WEB)
+        world.budget(WEB, min_available=2).wait_allows(1, of=3)
+        for tier in tiers.values():
+            world.budget(tier, min_available=1).wait_allows(0, of=1)
+
+    preemptor = world.pod("preemptor", share=1, priority=HIGH)
+
+    preemptor.wait_replacing(third, [victim], spared)
+
+
 @scenario("preemption.budget-decides-the-victim", needs=NEEDS)
 def test_protected_pod_goes_last(world: World) -> None:
     """A higher-priority pod is evicted before one that a budget protects, which is the last resort."""

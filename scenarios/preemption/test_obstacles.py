@@ -10,6 +10,9 @@ HIGH = 100
 NEEDS = [Ability.SIZE_NODE, Ability.HOLD_TERMINATION]
 WEB = {"app": "web"}
 GPU = {"example.com/gpu": "1"}
+ISCSI = {"targetPortal": "portal.invalid", "iqn": "iqn.2001-04.test.conformance:disk", "lun": 0}
+WITH_DISK = {"volumes": [{"name": "scratch"}, {"name": "disk", "iscsi": ISCSI}]}
+ZONE, POOL = "topology.kubernetes.io/zone", "conformance.test/pool"
 
 # How the victim and the preemptor are made.
 CURABLE: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
@@ -21,6 +24,7 @@ CURABLE: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         {"requests": {"cpu": "1"}, "init": [sidecar({"cpu": "2"})]},
     ),
     "sidecar-port": ({"init": [sidecar(host_port=8080)]}, {"host_port": 8080}),
+    "inline-disk": ({"spec": WITH_DISK}, {"spec": WITH_DISK}),
     "anti-affinity": ({"labels": WEB}, {"rules": [anti_affinity(WEB)]}),
 }
 
@@ -28,7 +32,7 @@ CURABLE: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 @scenario("preemption.evicts-what-is-in-the-way", needs=NEEDS)
 @pytest.mark.parametrize("obstacle", CURABLE)
 def test_only_the_pod_in_the_way_is_evicted(world: World, obstacle: str) -> None:
-    """A preemptor evicts the pod whose resource, port or rule is in its way, and not a lower bystander."""
+    """A preemptor evicts the pod whose resource, port, disk or rule is in its way, and no bystander."""
     (node,) = world.nodes(1, resources=GPU)
     of_victim, of_preemptor = CURABLE[obstacle]
     bystander = world.pod("bystander", on=node)
@@ -77,6 +81,31 @@ def test_pod_in_the_last_slot_is_evicted(world: World) -> None:
     preemptor.wait_replacing(node, [victim])
 
 
+@scenario("preemption.frees-a-slot-of-unattached-volumes", needs=[*NEEDS, Ability.INSTALL_DRIVER])
+def test_pod_within_the_volume_limit_is_evicted(world: World) -> None:
+    """At the volume limit of a driver that attaches nothing, a preemptor evicts one pod with a volume."""
+    (node,) = world.nodes(1)
+    storage = world.static_storage(immediate=True, limit=2)
+    of_higher, of_victim, wanted = (storage.bound_claim() for _ in range(3))
+    spared = [world.pod("bystander", on=node), world.pod("higher", claims=[of_higher], on=node, priority=20)]
+    victim = world.pod("victim", claims=[of_victim], on=node, priority=10)
+    victim.hold_termination()
+
+    preemptor = world.pod("preemptor", claims=[wanted], priority=HIGH)
+
+    preemptor.wait_replacing(node, [victim], spared)
+
+
+@scenario("preemption.frees-a-place-for-a-pod", needs=NEEDS)
+def test_node_has_all_the_pods_that_it_allows(world: World) -> None:
+    """On a node that has as many pods as it allows, a preemptor evicts exactly one: the lowest."""
+    (node,) = world.nodes(1, resources={"pods": "2"})
+    higher, victim = world.pod("higher", on=node, priority=20), world.pod("victim", on=node, priority=10)
+    victim.hold_termination()
+
+    world.pod("preemptor", priority=HIGH).wait_replacing(node, [victim], [higher])
+
+
 @scenario("preemption.frees-single-pod-claims", needs=NEEDS)
 @pytest.mark.parametrize("claims", [1, 2])
 def test_holders_of_its_claims_are_evicted(world: World, claims: int) -> None:
@@ -122,11 +151,11 @@ FUTILE: dict[str, dict[str, Any]] = {
 @scenario("preemption.evicts-nobody-in-vain", needs=NEEDS)
 @pytest.mark.parametrize("hindrance", FUTILE)
 def test_pod_that_cannot_gain_evicts_nobody(world: World, hindrance: str) -> None:
-    """A pod evicts nobody if it may not preempt or would still not fit, whereas an ordinary pod does."""
+    """A pod evicts nobody if it may not preempt or would not fit, but a priority higher by one suffices."""
     (node,) = world.nodes(1)
     resident = world.pod("resident", labels=WEB, share=0.6, on=node, priority=10)
     resident.hold_termination()
-    able: dict[str, Any] = {"share": 0.6, "priority": HIGH}
+    able: dict[str, Any] = {"share": 0.6, "priority": 11}
 
     hindered = world.pod("hindered", **able | FUTILE[hindrance])
     hindered.wait_refused()
@@ -136,6 +165,31 @@ def test_pod_that_cannot_gain_evicts_nobody(world: World, hindrance: str) -> Non
 
     hindered.delete(force=True)
     world.pod("preemptor", **able).wait_replacing(node, [resident])
+
+
+@scenario(
+    "preemption.passes-over-unusable-nodes", needs=[*NEEDS, Ability.RELABEL_NODE, Ability.INSTALL_DRIVER]
+)
+def test_cheaper_victims_are_on_nodes_that_it_cannot_use(world: World) -> None:
+    """A preemptor spares lower pods on nodes that a taint, a cordon or one of its volumes rules out."""
+    places = [("a", "web"), ("a", "web"), ("b", "web"), ("a", "db"), ("a", "web")]
+    *unusable, usable = (world.nodes(1, labels={ZONE: zone, POOL: pool})[0] for zone, pool in places)
+    unusable[0].taint("conformance.test/reserved", "NoSchedule")
+    unusable[1].cordon()
+    storage = world.static_storage(immediate=True)
+    in_pool = {"matchExpressions": [{"key": POOL, "operator": "In", "values": ["web"]}]}
+    by_zone = storage.bound_claim()
+    by_zone.wait_bound().patch({"metadata": {"labels": {ZONE: "a"}}})
+    by_pool = storage.bound_claim(
+        volume_spec={"nodeAffinity": {"required": {"nodeSelectorTerms": [in_pool]}}}
+    )
+    spared = [world.pod(world.name("spared"), share=0.6, on=node) for node in unusable]
+    victim = world.pod("victim", share=0.6, on=usable, priority=10)
+    victim.hold_termination()
+
+    preemptor = world.pod("preemptor", claims=[by_zone, by_pool], share=0.6, priority=HIGH)
+
+    preemptor.wait_replacing(usable, [victim], spared)
 
 
 @scenario("preemption.is-the-last-resort", needs=NEEDS)

@@ -76,4 +76,20 @@ CONTROLS = {
     "preemption.extender-names-the-only-victim": Control(
         'ExtendersHave preemptVerb ""', NO_NODE, release=NEWEST
     ),
+    "preemption.evicts-what-is-in-the-way[obstacle=inline-disk]": Control(
+        "SeesOnlyFirstOfPlaced Pod.spec.volumes", f"preemptor {NOT_REFUSED} bound"
+    ),
+    "preemption.frees-a-slot-of-unattached-volumes": Control(
+        "SeesOneMore CSINode.spec.drivers.allocatable.count", f"preemptor {NOT_REFUSED} bound"
+    ),
+    "preemption.frees-a-place-for-a-pod": Control(
+        "SeesOneMore Node.status.allocatable.pods", f"preemptor {NOT_REFUSED} bound"
+    ),
+    "preemption.passes-over-unusable-nodes": Control(
+        "SeesOnlyFirst Pod.spec.volumes", "preemptor to preempt on node-5, but it chose node-4"
+    ),
+    "preemption.every-budget-counts": Control(
+        "BlindToNamed budget-3", "preemptor to preempt on node-3, but it chose node-2"
+    ),
+    "preemption.evicts-nobody-in-vain[hindrance=too-large]": Control("SeesPriorityOf resident 11", NO_NODE),
 }
