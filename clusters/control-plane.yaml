@@ -33,6 +33,19 @@ scheduler_for_questions:
     qps: 100000
     burst: 100000
 
+# The scheduler that takes relayed questions spends its time on little else. No finding rests on its answers.
+relayed_questions:
+  flags:
+    kube-scheduler:
+      v: 0
+  environment:
+    kube-scheduler:
+      GOMAXPROCS: "1"
+    kube-controller-manager:
+      GOMAXPROCS: "1"
+  scheduler:
+    parallelism: 1
+
 scheduler:
   apiVersion: kubescheduler.config.k8s.io/v1
   kind: KubeSchedulerConfiguration

@@ -19,7 +19,10 @@ from conformance.relay.api import VERSION, ApiRequest, ApiResponse, Fault, Send
 
 _NAME, _WORLD = "@name@", "@world@"
 _PREFIX, _EXTENDER = "relayed", "/extender/"
-_EVENT_TAKEN = ApiResponse(HTTPStatus.CREATED, b'{"kind":"Event","apiVersion":"events.k8s.io/v1"}')
+# Each question would cost a request for its Event, which nobody reads. Without the group events.k8s.io the
+# scheduler sends one Event at a time, and drops the others while it waits to repeat that one.
+_NO_SUCH_GROUP = ApiResponse.of_failure(HTTPStatus.NOT_FOUND, "NotFound")
+_TOMORROW = ApiResponse(HTTPStatus.TOO_MANY_REQUESTS, b"", (("Retry-After", "86400"),))
 _STATUS_TAKEN = ApiResponse(HTTPStatus.OK, b'{"kind":"Pod","apiVersion":"v1"}')
 
 
@@ -71,8 +74,10 @@ class QuestionRelay(Fault):
             answer = self.extender.answer(path.removeprefix(_EXTENDER), request.body)
             status = HTTPStatus.INTERNAL_SERVER_ERROR if answer is None else HTTPStatus.OK
             return ApiResponse(status, orjson.dumps(answer))
-        if path.startswith("/apis/events.k8s.io/v1/namespaces/"):
-            return _EVENT_TAKEN
+        if path.startswith("/apis/events.k8s.io/"):
+            return _NO_SUCH_GROUP
+        if path.endswith("/events"):
+            return _TOMORROW
         if request.method == "PATCH" and f"/pods/{_PREFIX}-" in path:
             self._on_status(path.split("/")[-2], request.body)
             return _STATUS_TAKEN

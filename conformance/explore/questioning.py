@@ -19,10 +19,10 @@ COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25, "
 """The probability of each trait that restricts nothing by itself, and so is added to a pod's constraints."""
 
 _QUESTIONS = {ASK: 320, SCORE: 30}
-_NEW = {ASK: 20, SCORE: 5}
-_CONFLICTS, _PAIRS, _REMEMBERED = 40, 8, 3000
+_NEW = {ASK: 8, SCORE: 3}
+_CONFLICTS, _PAIRS, _REMEMBERED = 30, 6, 3000
 # A placed pod is stored, and may cost a restart of the scheduler.
-_PLACES = 0.2
+_PLACES = 0.15
 _FIRST_NUMBER = 100
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from itertools import filterfalse
 
 from conformance.api import kinds, objects
 from conformance.base.components import API_SERVER, SCHEDULER
@@ -160,9 +161,8 @@ class Trials:
             try:
                 return self._run_steps(session, case, fast, bank)
             finally:
-                # A pod that is still pending may hold room in the scheduler's cache beyond this case.
-                if not all(map(objects.bound_node, session.scope.recorder.all(kinds.POD))):
-                    session.cluster.stop(SCHEDULER)
+                if bank is not None:
+                    _leave_nothing_pending(session)
                 session.close()
                 pool.release(session.created)
         except (SetupError, CannotRun) as error:
@@ -200,6 +200,15 @@ class Trials:
             story = "".join(f"{line}\n" for line in timeline(read_history(history)))
             evidence = {"timeline.txt": story, "history.jsonl": history.read_text(), **session.logs()}
         return replace(trial, cluster=session.facts, evidence=evidence)
+
+
+def _leave_nothing_pending(session: WorldSession) -> None:
+    """Make sure that no pod of this case holds room in a scheduler that goes on to the next case."""
+    for pod in filterfalse(objects.bound_node, session.scope.recorder.all(kinds.POD)):
+        if objects.unscheduled_reason(pod) and not objects.claim_names(pod):
+            session.cluster.client.delete(kinds.POD.path_of(pod))
+        else:
+            session.cluster.stop(SCHEDULER)
 
 
 def _judged(runner: StepRunner, case: SearchCase) -> Trial:

@@ -92,6 +92,8 @@ class ClusterSpec:
 
     @property
     def overruling(self) -> Object:
+        if self.relays_questions and not self.overruled_by:
+            return dict(cluster_data("control-plane")["relayed_questions"])
         return cluster_data(self.overruled_by) if self.overruled_by else {}
 
     @property

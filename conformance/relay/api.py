@@ -14,6 +14,7 @@ from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BufferedIOBase
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
@@ -149,7 +150,7 @@ class _RelayHandler(BaseHTTPRequestHandler):
         self._sockets = [self.connection]
         self.server.sockets.add(self.connection)
         try:
-            with suppress(OSError, HTTPException):
+            with suppress(OSError, HTTPException, UnicodeDecodeError):
                 self.connection.do_handshake()
                 super().handle()
         finally:
@@ -169,11 +170,20 @@ class _RelayHandler(BaseHTTPRequestHandler):
         relay.sockets.add(upstream.sock)
         return upstream
 
+    def parse_request(self) -> bool:
+        """Read a Go client's request. The inherited method would cost as much as all the rest of a question."""
+        self.command, _, rest = self.raw_requestline.decode().partition(" ")
+        self.path, self.request_version = rest.partition(" ")[0], self.protocol_version
+        self.requestline, self.close_connection = "", False
+        lines = takewhile(bytes.strip, self.rfile)
+        self._headers = dict(line.decode().rstrip("\r\n").partition(": ")[::2] for line in lines)
+        return True
+
     def relay(self) -> None:
         path, _, query = self.path.partition("?")
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        content = self.rfile.read(int(self._headers.get("Content-Length", 0)))
         body = orjson.loads(content) if content else None
-        request = ApiRequest(self.command, path, query, body, self.headers.get("User-Agent", ""))
+        request = ApiRequest(self.command, path, query, body, self._headers.get("User-Agent", ""))
         if not _IS_WATCH.search(query):
             self._answer(self.server.fault.answers(request, self._send))
             return
@@ -190,8 +200,8 @@ class _RelayHandler(BaseHTTPRequestHandler):
 
     def _open(self, request: ApiRequest) -> HTTPResponse:
         passed_on = ("Authorization", "Content-Type", "User-Agent")
-        headers = {name: self.headers[name] for name in passed_on if name in self.headers}
-        accepted = self.headers.get("Accept", "").split(",")
+        headers = {name: self._headers[name] for name in passed_on if name in self._headers}
+        accepted = self._headers.get("Accept", "").split(",")
         headers["Accept"] = ",".join(each for each in accepted if each.strip().startswith(JSON)) or JSON
         if request.method != self.command:
             headers["Content-Type"] = "application/merge-patch+json"

@@ -7,7 +7,7 @@ from conformance.api.kinds import Object
 from conformance.api.objects import pod_requests
 from conformance.steps import model
 from conformance.steps import traits as table
-from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests
+from conformance.steps.manifests import DEVICE_CLASS, KINDS, Manifests, start_time
 from conformance.steps.model import Step
 from conformance.steps.traits import Traits, kind_of
 from conformance.world import Node, Pod, Provisioner, World
@@ -50,7 +50,9 @@ class Actions:
             self._manifests.second_namespace = made.name
             return
         if kind == table.POD:
-            world.handle(Pod, self._manifests.key(name, traits)).hold_termination()
+            pod = world.handle(Pod, self._manifests.key(name, traits))
+            pod.hold_termination()
+            pod.start_at(start_time(name))
         if kind in (table.SLICE, table.DEVICE_CLAIM) and not self._has_device_class:
             self._has_device_class = True
             world.client.create(kinds.DEVICE_CLASS, manifests.device_class(DEVICE_CLASS))

@@ -9,7 +9,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.steps import model
 from conformance.steps import traits as table
-from conformance.steps.manifests import Manifests
+from conformance.steps.manifests import Manifests, start_time
 from conformance.steps.model import Inventory, Step
 from conformance.steps.pod_states import PodStates, Stranded
 from conformance.steps.traits import Traits
@@ -43,13 +43,13 @@ class Asking:
         self._questions = world.questions(scores=scores)
 
     def fix_start_times(self) -> None:
-        """Give each bound pod its own start time, by which preemption chooses among equal priorities."""
+        """Give a start time to each bound pod that no kubelet has started."""
         if not any(each.traits.get("priority") for each in self._inventory.questions.values()):
             return
         for pod in filter(objects.bound_node, self._world.history.all(kinds.POD)):
-            minute, second = divmod(table.number_of(objects.name(pod)), 60)
-            status = {"startTime": f"2020-01-01T00:{minute:02}:{second:02}Z"}
-            self._world.client.patch(kinds.POD, self._world.history.key(pod), {"status": status}, "status")
+            if "startTime" not in pod["status"]:
+                status = {"status": {"startTime": start_time(objects.name(pod))}}
+                self._world.client.patch(kinds.POD, self._world.history.key(pod), status, "status")
 
     def answers(self, places: bool) -> Answers:
         def steps(verb: str) -> list[Step]:

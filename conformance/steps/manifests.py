@@ -193,6 +193,12 @@ def node_manifest(traits: Traits) -> Object:
     }
 
 
+def start_time(pod: str) -> str:
+    """Return a start time in the order of the pods' numbers, by which preemption chooses among equals."""
+    minute, second = divmod(table.number_of(pod), 60)
+    return f"2020-01-01T00:{minute:02}:{second:02}Z"
+
+
 def _gib(size: int) -> str:
     return f"{size}Gi"
 

@@ -283,6 +283,10 @@ class Pod(Handle):
         with self._context.action(f"hold the termination of {self._title}"):
             self._context.nodes.hold_termination(self.key, True)
 
+    def start_at(self, timestamp: str) -> None:
+        """Have the fake kubelet report this `startTime`. Call it before the pod is created."""
+        self._context.nodes.set_start_time(self.key, timestamp)
+
     def finish_termination(self) -> None:
         with self._context.action(f"let {self._title} finish terminating"):
             self._context.nodes.hold_termination(self.key, False)

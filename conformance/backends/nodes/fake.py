@@ -140,6 +140,9 @@ class FakeNodes(Nodes):
         self._pods.is_termination_held[pod] = is_held
         self._pods.queue(self._pods.sync, pod)
 
+    def set_start_time(self, pod: str, timestamp: str) -> None:
+        self._pods.start_times[pod] = timestamp
+
     def end_pod(self, pod: str) -> None:
         path = kinds.POD.path(self._scope.namespace, pod)
         self._client.patch(f"{path}/status", {"status": {"phase": "Succeeded"}})

@@ -25,6 +25,7 @@ class FakePods(Fake):
         super().__init__(scope, "nodes")
         self._is_up = is_up
         self.is_termination_held: dict[str, bool] = {}
+        self.start_times: dict[str, str] = {}
         self.is_unmount_held: dict[tuple[str, str], bool] = {}
         self._in_use: dict[str, set[str]] = defaultdict(set)
         self.attaching_drivers: set[str] = set()
@@ -125,7 +126,8 @@ class FakePods(Fake):
     def _start(self, pod: Object) -> None:
         now, met = manifests.timestamp(), dict.fromkeys(("Initialized", *_READINESS), "True")
         running = {"running": {"startedAt": now}}
-        self._report(pod, "Running", met, running, startTime=pod["status"].get("startTime", now))
+        started = pod["status"].get("startTime") or self.start_times.get(self._recorder.key(pod), now)
+        self._report(pod, "Running", met, running, startTime=started)
 
     def _end(self, pod: Object) -> None:
         """Report that the containers exited with 0 on SIGTERM, or were killed if they never ran."""

@@ -93,6 +93,9 @@ class Nodes(ABC):
     def hold_termination(self, pod: str, is_held: bool) -> None:
         self._refuse(Ability.HOLD_TERMINATION)
 
+    def set_start_time(self, pod: str, timestamp: str) -> None:
+        self._refuse(Ability.RUN_STEPS)
+
     def end_pod(self, pod: str) -> None:
         self._refuse(Ability.END_POD)
 

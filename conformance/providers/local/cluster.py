@@ -28,6 +28,8 @@ from conformance.relay.api import ApiRelay
 _START_ORDER = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
 # Controllers and the suite's fakes also create these kinds, so a case's list of created objects misses some.
 _SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
+# No controller creates these, so one request deletes them all for good.
+_DELETED_AT_ONCE = (kinds.NODE, kinds.CSI_NODE)
 _OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
 # Cleanup takes several passes, since a controller recreates objects until it sees that their owner is gone.
 _MOST_PASSES = 5
@@ -139,11 +141,15 @@ class LocalCluster(ControlPlane):
             return False
 
     def _remove_all(self, kind: Kind) -> bool:
-        """Delete all objects of a kind, and return whether there were any."""
-        items = self.client.items(kind)
-        for item in items:
+        """Delete all objects of a kind, and return whether more may come or remain."""
+        if kind in _DELETED_AT_ONCE:
+            items = (self.client.delete(kind.path()) or {}).get("items") or []
+            left = [item for item in items if item["metadata"].get("finalizers")]
+        else:
+            left = self.client.items(kind)
+        for item in left:
             self._remove(kind.path_of(item))
-        return bool(items)
+        return bool(left)
 
     def _remove(self, path: str) -> Object | None:
         """Delete an object and strip its finalizers. Return it if it may still exist, or else None."""
