@@ -41,8 +41,6 @@ relayed_questions:
   environment:
     kube-scheduler:
       GOMAXPROCS: "1"
-    kube-controller-manager:
-      GOMAXPROCS: "1"
   scheduler:
     parallelism: 1
 

@@ -34,13 +34,13 @@ from conformance.results.model import ExitCode
 
 _WORLDS_PER_CORE = 9
 # A case that compares two schedulers keeps the cores busy, whereas other cases mostly wait.
-_COMPARISONS_PER_CORE = 1
+_COMPARISONS_PER_CORE = 2
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30.0
 # A case that looks for stranded pods is cheap. At this ratio, each kind of check gets about the same CPU.
 _STRANDING_PER_OTHER = 12
-_MOST_CHANGES = {DIFFERS: 5, STALE: 24}
+_MOST_CHANGES = {DIFFERS: 3, STALE: 24}
 
 
 def search(

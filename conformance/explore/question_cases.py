@@ -59,9 +59,9 @@ class _World:
 
     def build(self) -> None:
         random, focus = self._random, self._reach.focus
-        self._add_some({table.NAMESPACE: (0.6, 1)})
-        has_storage = random.random() < (0.2 if focus else 0.7) or "claims" in focus
-        for number in range(1, random.randint(3, 5) + 1):
+        self._add_some({table.NAMESPACE: (0.5, 1)})
+        has_storage = random.random() < (0.2 if focus else 0.6) or "claims" in focus
+        for number in range(1, random.randint(2, 4) + 1):
             node = creation(NODE, self.inventory, random, self._reach)
             own = {"zone": random.choice(("a", "a", "b", "b", None)), "cpu": random.choice((3, 4, 4, 8))}
             if "widgets" in self.favourites:
@@ -75,7 +75,7 @@ class _World:
         if (random.random() < 0.25 or "device_claims" in focus) and traits_of(table.SLICE, self._reach):
             self._add_some(_DEVICES)
             self.favourites += ["device_claims"] * 3
-        for _ in range(random.randint(5, 9)):
+        for _ in range(random.randint(3, 6)):
             self._create(self._bound_pod())
         self._attach_some()
         self._add_some({table.BUDGET: (0.5, 2)})
@@ -148,7 +148,7 @@ class _World:
         random, known = self._random, traits_of(POD, self._reach)
         name = f"{POD}-{1 + sum(each.verb == CREATE and kind_of(each.name) == POD for each in self.steps)}"
         keys = [key for key, chance in COMMON.items() if random.random() < chance]
-        for _ in range(random.choice((0, 1, 1, 2))):
+        for _ in range(random.choice((1, 1, 2, 2))):
             keys.append(random.choice(self.favourites if random.random() < 0.7 else self._rules))
         amounts = {"cpu": (1, 2), "memory": (1, 2, 4, 8)}
         traits: dict[str, Any] = {

@@ -18,9 +18,11 @@ from conformance.steps.traits import CLAIM, POD, TRAITS
 COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25, "padded": 0.3}
 """The probability of each trait that restricts nothing by itself, and so is added to a pod's constraints."""
 
-_QUESTIONS = {ASK: 320, SCORE: 30}
-_NEW = {ASK: 8, SCORE: 3}
-_CONFLICTS, _PAIRS, _REMEMBERED = 30, 6, 3000
+_QUESTIONS = {ASK: 440, SCORE: 50}
+_NEW = {ASK: 6, SCORE: 3}
+_CONFLICTS, _REMEMBERED = 30, 3000
+# A pair is tried with the same pods in many worlds, and now and then with new ones.
+_PAIRS, _NEW_PAIRS = 70, 6
 # A placed pod is stored, and may cost a restart of the scheduler.
 _PLACES = 0.15
 _FIRST_NUMBER = 100
@@ -32,6 +34,7 @@ class Questioner:
         self.rules = [key for key in askable(reach) if key not in COMMON and not self._traits[key].of]
         self._focus = [key for key in reach.focus if key in askable(reach)]
         self._earlier: dict[str, deque[Draft]] = {verb: deque(maxlen=_REMEMBERED) for verb in _QUESTIONS}
+        self._of_pairs: dict[Pair, Draft] = {}
 
     def questions(self, inventory: Inventory, favourites: Sequence[str]) -> Iterator[Step]:
         """`favourites` are the constraints that most pods of this world have."""
@@ -39,10 +42,15 @@ class Questioner:
         objects = {"elsewhere": table.NAMESPACE, "claims": CLAIM, "device_claims": table.DEVICE_CLAIM}
         useless = [key for key, kind in objects.items() if not inventory.of_kind(kind)]
         pods: dict[str, list[Draft]] = {ASK: self._conflicts(aim), SCORE: []}
-        for pair in self._pairs.least_tried(_PAIRS, useless, random):
-            whole = self._with_pair(pair, aim, useless)
+        for pair in self._pairs.least_tried(_NEW_PAIRS if self._of_pairs else _PAIRS, useless, random):
+            self._of_pairs[pair] = self._with_pair(pair, aim, useless)
+        due = [pair for pair in self._of_pairs if pair in self._pairs.undecided]
+        due = [pair for pair in due if not self._of_pairs[pair].keys() & useless]
+        for pair in random.sample(due, min(len(due), _PAIRS)):
+            whole = self._of_pairs[pair]
             verb = SCORE if whole.keys() & PREFERENCES else ASK
-            pods[verb] += (whole, *({key: whole[key] for key in whole if key != one} for one in pair))
+            if len(pods[verb]) < 0.6 * _QUESTIONS[verb]:
+                pods[verb] += (whole, *({key: whole[key] for key in whole if key != one} for one in pair))
         for verb, count in _QUESTIONS.items():
             earlier, own = self._earlier[verb], pods[verb]
             drawn = random.sample(earlier, min(len(earlier), 2 * count))

@@ -95,6 +95,9 @@ class Search:
 
     def _has_room(self) -> bool:
         """Return whether to start another case. Shrinking may take up to half of the control planes."""
+        # A control plane takes seconds of CPU to start, so the first cases do not wait for all of them.
+        if self._searching > self._stats.cases + self._stats.undecided.total():
+            return False
         if self._searching < self._trials.width // 2:
             return True
         kept = sum(_WORLDS_PER_DIFFERENCE if each.symptom.difference else 1 for each in self._open)

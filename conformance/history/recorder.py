@@ -97,13 +97,13 @@ class Recorder:
             self._file.flush()
             yield from entries.read_history(self.path)
 
-    def finish(self, timeout_s: float, unreadable: str | None = None) -> None:
+    def finish(self, timeout_s: float, unreadable: str | None = None, catches_up: bool = True) -> None:
         """Record the remaining changes, and stop. If the API server cannot be read, `unreadable` says why.
 
         The watch on pods stops first, so that every change before a recorded binding is recorded too.
         """
         for kind in list(self._watches):
-            if not unreadable:
+            if catches_up and not unreadable:
                 try:
                     self.catch_up(kind, timeout_s)
                 except SetupError as error:

@@ -133,6 +133,8 @@ class Cluster(ABC):
     spec: ClusterSpec
     facts: ClusterFacts
     infrastructure: Infrastructure
+    lasting: dict[object, str]
+    """With `relays_questions`: the names of the classes that cases share, by what each class stands for."""
 
     @abstractmethod
     def inspect(self) -> Inspection:

@@ -49,6 +49,7 @@ class ControlPlane(Cluster, Inspection):
         self._created_at = time.monotonic()
         self._startup_s: float | None = None
         self._disturbed = False
+        self.lasting = {}
 
     @abstractmethod
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:

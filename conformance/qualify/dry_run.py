@@ -18,11 +18,10 @@ from conformance.base.polling import poll
 from conformance.history.redaction import MASK, Redaction
 from conformance.verdict.evidence import Reply
 from conformance.workloads.originals import DEFINITION, Original
-from conformance.workloads.reading import RUNTIME_CLASS
 
 _LIMIT_RANGE = Kind("LimitRange", "v1", "limitranges", namespaced=True)
 # Only these kinds are really created, in this order. None of them makes the API server call another server.
-_PREREQUISITES = (kinds.NAMESPACE, DEFINITION, _LIMIT_RANGE, RUNTIME_CLASS, kinds.SERVICE_ACCOUNT)
+_PREREQUISITES = (kinds.NAMESPACE, DEFINITION, _LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.SERVICE_ACCOUNT)
 _WORKLOADS = ("DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet")
 _AT_ONCE = 8
 # A validation error quotes the value as a string, a number, JSON or a Go value. Where the last two end
@@ -102,13 +101,13 @@ class DryRun:
         account = spec.get("serviceAccountName") or spec.get("serviceAccount") or "default"
         self._stand_in(kinds.SERVICE_ACCOUNT, namespace, str(account))
         if name := spec.get("runtimeClassName"):
-            self._stand_in(RUNTIME_CLASS, "", str(name))
+            self._stand_in(kinds.RUNTIME_CLASS, "", str(name))
         # Admission looks a PriorityClass up only in its cache, which may not have a new one yet.
         for field in ("priorityClassName", "priority", "preemptionPolicy"):
             spec.pop(field, None)
 
     def _create_stand_in(self, kind: Kind, namespace: str, name: str) -> None:
-        handler = {"handler": "runc"} if kind == RUNTIME_CLASS else {}
+        handler = {"handler": "runc"} if kind == kinds.RUNTIME_CLASS else {}
         self._create(kind, namespace, {"metadata": {"name": name}, **handler})
 
     def _create_original(self, original: Original) -> None:

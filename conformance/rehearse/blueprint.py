@@ -10,7 +10,7 @@ from conformance.api.selectors import matches_labels
 from conformance.base.data import cluster_data
 from conformance.rehearse.pods import as_admitted, as_created, priority_class_of
 from conformance.workloads.grouping import controllers_by_name, namespace_of, workload_name
-from conformance.workloads.reading import CONTROLLERS, RUNTIME_CLASS, Snapshot
+from conformance.workloads.reading import CONTROLLERS, Snapshot
 
 APPS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 """The kinds whose real controllers run in the copy. The controller of any other pod is faked."""
@@ -21,7 +21,7 @@ _AS_THEY_ARE = (
     *(kinds.STORAGE_CLASS, kinds.CSI_DRIVER, kinds.CSI_NODE, kinds.CAPACITY, kinds.CLAIM),
     *(kinds.VOLUME, kinds.ATTACHMENT, kinds.NODE, kinds.SERVICE, kinds.BUDGET),
 )
-_CLASS_FIELDS = {kinds.PRIORITY_CLASS: "priorityClassName", RUNTIME_CLASS: "runtimeClassName"}
+_CLASS_FIELDS = {kinds.PRIORITY_CLASS: "priorityClassName", kinds.RUNTIME_CLASS: "runtimeClassName"}
 _HASH, _REVISION = "pod-template-hash", "deployment.kubernetes.io/revision"
 # Without their images, the templates of a Deployment's ReplicaSets would be equal. This keeps them apart.
 _TEMPLATE_OF = "conformance.test/template-of"
@@ -154,7 +154,7 @@ class Blueprint:
             if name := spec.get("runtimeClassName"):
                 overhead = {"podFixed": spec.get("overhead")}
                 runtimes[name] = {"metadata": {"name": name}, "handler": "fake", "overhead": overhead}
-        for kind, derived in ((kinds.PRIORITY_CLASS, priorities), (RUNTIME_CLASS, runtimes)):
+        for kind, derived in ((kinds.PRIORITY_CLASS, priorities), (kinds.RUNTIME_CLASS, runtimes)):
             listed = {objects.name(one): one for one in snapshot[kind.name]}
             classes = derived | listed
             if kind == kinds.PRIORITY_CLASS:

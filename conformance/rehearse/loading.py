@@ -15,7 +15,6 @@ from conformance.configuration.profiles import name_of
 from conformance.rehearse.blueprint import APPS, Blueprint, Key, key_of, owner_of
 from conformance.rehearse.pods import as_created, status_of
 from conformance.workloads.grouping import namespace_of
-from conformance.workloads.reading import RUNTIME_CLASS
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,7 +27,7 @@ _REFUSED = (
     HTTPStatus.NOT_FOUND,
     HTTPStatus.UNPROCESSABLE_ENTITY,
 )
-_BEFORE_APPS = (kinds.NAMESPACE, kinds.SERVICE_ACCOUNT, kinds.PRIORITY_CLASS, RUNTIME_CLASS)
+_BEFORE_APPS = (kinds.NAMESPACE, kinds.SERVICE_ACCOUNT, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS)
 _WITH_REVISIONS = (kinds.STATEFUL_SET, kinds.DAEMON_SET)
 # An object comes after those whose uid it needs.
 _AFTER_APPS = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.NODE, kinds.POD, kinds.CLAIM)

@@ -171,7 +171,7 @@ class _RelayHandler(BaseHTTPRequestHandler):
         return upstream
 
     def parse_request(self) -> bool:
-        """Read a Go client's request. The inherited method would cost as much as all the rest of a question."""
+        """Read a Go client's request. The inherited method costs more than the rest of a question."""
         self.command, _, rest = self.raw_requestline.decode().partition(" ")
         self.path, self.request_version = rest.partition(" ")[0], self.protocol_version
         self.requestline, self.close_connection = "", False

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from conformance.api import kinds, manifests, objects
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.steps import pod_manifests as parts
 from conformance.steps import traits as table
 from conformance.steps.decoys import with_decoys
@@ -26,7 +26,6 @@ KINDS = {
 }
 DEVICE_CLASS = "device"
 
-_RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 _DEVICE_TAINT = {**parts.TAINT, "effect": "NoSchedule"}
 _IMAGE = {"names": [manifests.PAUSE_IMAGE], "sizeBytes": 900 * 2**20}
 
@@ -37,7 +36,6 @@ class Manifests:
         self.driver = self.real_name(table.DRIVER)
         self._class = self.real_name(table.CLASS)
         self.second_namespace = "not-yet-made"
-        self._runtime_classes: dict[int, str] = {}
 
     def real_name(self, name: str) -> str:
         """Return the object's name in the API. Kinds that controllers remember get a suffix for each case."""
@@ -75,18 +73,11 @@ class Manifests:
         priority, preempts = traits["priority"], not traits["never_preempts"]
         priority_class = self._world.priority_class(priority, preempts=preempts) if priority else None
         pod = parts.pod_manifest(traits, self.second_namespace, self._class)
-        pod["spec"] |= {"priorityClassName": priority_class, **self._runtime_class(traits["overhead"])}
+        runtime_class = self._world.runtime_class(str(traits["overhead"])) if traits["overhead"] else None
+        pod["spec"] |= {"priorityClassName": priority_class, "runtimeClassName": runtime_class}
         if traits["gang"]:
             pod["spec"]["schedulingGroup"] = {"podGroupName": traits["gang"]}
         return pod
-
-    def _runtime_class(self, cpus: int) -> Object:
-        """Return the field that gives a pod this overhead. The RuntimeClass is created on first use."""
-        if cpus and cpus not in self._runtime_classes:
-            name = self._runtime_classes[cpus] = f"overhead-{cpus}-{self._namespace}"
-            own = {"handler": "sandbox", "overhead": {"podFixed": {"cpu": str(cpus)}}}
-            self._world.client.create(_RUNTIME_CLASS, {"metadata": {"name": name}, **own})
-        return {"runtimeClassName": self._runtime_classes.get(cpus)}
 
     def _claim_object(self, name: str, traits: Traits) -> Object:
         selected = {objects.SELECTED_NODE: traits["selected"]} if traits["selected"] else {}

@@ -8,7 +8,7 @@ from typing import Literal
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind
 from conformance.workloads.grouping import grouped, namespace_of, pod_terms
-from conformance.workloads.reading import CONTROLLERS, RUNTIME_CLASS, Snapshot, header_of
+from conformance.workloads.reading import CONTROLLERS, Snapshot, header_of
 
 _NODE_DRIVERS = "csi.volume.kubernetes.io/nodeid"
 _DEVICE_KINDS = (kinds.DEVICE_CLAIM, kinds.DEVICE_SLICE, kinds.DEVICE_CLASS)
@@ -176,7 +176,7 @@ def _needed_kinds(snapshot: Snapshot) -> Iterator[tuple[Kind, str]]:
                 yield kinds.NAMESPACE, f"{name} selects namespaces by their labels"
             # Admission has already copied the RuntimeClass's overhead and node selector into a pod.
             if pod["spec"].get("runtimeClassName") and not workload.pods:
-                yield RUNTIME_CLASS, f"{name} names one"
+                yield kinds.RUNTIME_CLASS, f"{name} names one"
     for claim in claims:
         if claim.get("spec", {}).get("volumeName"):
             yield kinds.VOLUME, f"claim {objects.name(claim)} is bound to one"

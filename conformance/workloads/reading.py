@@ -14,13 +14,11 @@ import orjson
 
 from conformance.api import kinds, objects
 from conformance.api.fields import kept
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Object
 from conformance.base.data import cluster_data
 from conformance.base.errors import UsageError
 from conformance.workloads.documents import as_json, read_objects
 from conformance.workloads.header import HEADER, SnapshotHeader, checked_header, is_header
-
-RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
 
 CONTROLLERS = "controllers"
 """The key for all objects with pod templates. Each keeps its `kind`, `templates` and `apps_spec`."""

@@ -15,14 +15,13 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError, UsageError
 from conformance.workloads.documents import read_objects
 from conformance.workloads.header import SnapshotHeader, is_header
-from conformance.workloads.reading import RUNTIME_CLASS
 
 _CRON_JOB = Kind("CronJob", "batch/v1", "cronjobs", namespaced=True)
 _DEVICE_GROUP = "resource.k8s.io"
 # The cluster changes meanwhile. Pods come first, so that the nodes and claims of a new pod are listed too.
 KINDS = (
     *(kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.NODE, kinds.CSI_NODE, kinds.CSI_DRIVER),
-    *(kinds.STORAGE_CLASS, kinds.CAPACITY, kinds.NAMESPACE, RUNTIME_CLASS, kinds.PRIORITY_CLASS),
+    *(kinds.STORAGE_CLASS, kinds.CAPACITY, kinds.NAMESPACE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS),
     *(kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB, _CRON_JOB),
     *(kinds.BUDGET, kinds.SERVICE),
     *(kinds.DEVICE_CLAIM, kinds.DEVICE_TEMPLATE, kinds.DEVICE_SLICE, kinds.DEVICE_CLASS),

@@ -73,11 +73,21 @@ class WorldBuilder(ClusterBuilder):
 
     def priority_class(self, value: int, *, preempts: bool = True) -> str:
         """Return the name of a PriorityClass with this value, which is created on first use."""
-        if (value, preempts) not in self._priority_classes:
-            name = self._priority_classes[value, preempts] = self._scope.unique_name("priority")
+        if (value, preempts) not in self._classes:
+            name = self._scope.unique_name("priority")
             self.client.create(kinds.PRIORITY_CLASS, manifests.priority_class(name, value, preempts))
             self._scope.wait_pods_admitted(name)
-        return self._priority_classes[value, preempts]
+            self._classes[value, preempts] = name
+        return self._classes[value, preempts]
+
+    def runtime_class(self, cpu: str) -> str:
+        """Return the name of a RuntimeClass with this overhead, which is created on first use."""
+        if cpu not in self._classes:
+            name, overhead = self._scope.unique_name("runtime"), {"podFixed": {"cpu": cpu}}
+            manifest = {"metadata": {"name": name}, "handler": "sandbox", "overhead": overhead}
+            self.client.create(kinds.RUNTIME_CLASS, manifest)
+            self._classes[cpu] = name
+        return self._classes[cpu]
 
     def pod(
         self,

@@ -49,7 +49,8 @@ class ClusterBuilder:
         self.step, self.expectation = context.step, context.expectation
         self.given, self.unless_disturbed = context.given, context.unless_disturbed
         """These four are methods of `Context`, which describes them."""
-        self._priority_classes: dict[tuple[int, bool], str] = {}
+        cluster = context.scope.cluster
+        self._classes = cluster.lasting if cluster.spec.relays_questions else {}
         self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
         self.scheduler = Scheduler(context, SCHEDULER)

@@ -117,8 +117,9 @@ class WorldSession:
             if self.cluster.is_running(component):
                 Component(self._context, component)._record_running(facts)
         self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": self.namespace}})
+        spec = self.cluster.spec
         # No invariant reads events, and under load they are a third of all changes.
-        self._recorder.start(with_events=not self.cluster.spec.is_under_load)
+        self._recorder.start(with_events=not (spec.is_under_load or spec.relays_questions))
         for invariant in self._invariants:
             self._record_for(invariant)
         self._context.client.uses.start()
@@ -173,7 +174,11 @@ class WorldSession:
         if self.disturbance:
             raised = self.disturbance.weighed(raised)
         down = self._stopped_essentials()
-        self._recorder.finish(self.scope.timeout_s, f"{down[0]} is not running." if down else None)
+        # A case with relayed questions ends at rest, and whatever it shows is confirmed by another run.
+        catches_up = not self.cluster.spec.relays_questions
+        self._recorder.finish(
+            self.scope.timeout_s, f"{down[0]} is not running." if down else None, catches_up
+        )
         if full := full_disk(self._recorder.abort_reason or ""):
             return full
         if not self.has_history:

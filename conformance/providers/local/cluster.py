@@ -121,6 +121,7 @@ class LocalCluster(ControlPlane):
         """Delete the objects at these API paths and their dependents. Return whether all are gone."""
         client, has_workloads = self.client, any(path.startswith("/apis/apps/") for path in created)
         unclean = [*_OF_WORKLOADS, *_SWEPT] if has_workloads else list(_SWEPT)
+        created = [path for path in created if path.rpartition("/")[2] not in self.lasting.values()]
         try:
             lingering = {path: left for path in reversed(created) if (left := self._remove(path))}
             for _ in range(_MOST_PASSES):
