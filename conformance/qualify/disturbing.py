@@ -13,15 +13,19 @@ from conformance.verdict.evidence import Evidence, NotRun, QualifyStep, Why
 # Time is kept back for the runs without a fault, for finishing the last round, and for repeating a failure.
 _KEPT_S, _SHARE_FOR_POINTS = 45, 0.6
 # A shorter round of fault injection would be spent on starting its workers and their clusters.
-_LEAST_S = 30
+_LEAST_S, _USUAL_S = 30, 60
 _USUAL_CASE_S, _LONGEST_CASE_S = 3, 10
 
 
-def disturb(commands: Commands, side: Side, evidence: Evidence, selected: Iterable[str]) -> Report | NotRun:
+def disturb(
+    commands: Commands, side: Side, evidence: Evidence, selected: Iterable[str], spare_s: float | None
+) -> Report | NotRun:
     """If the core profile has not run, the sample is taken from the `selected` case ids."""
-    if (seconds := (commands.left_s - _KEPT_S) * _SHARE_FOR_POINTS) < _LEAST_S:
+    seconds = ((commands.left_s if spare_s is None else spare_s) - _KEPT_S) * _SHARE_FOR_POINTS
+    if seconds < _LEAST_S:
         return NotRun(Why.NO_TIME)
-    seconds = _LEAST_S if evidence.only else seconds
+    if evidence.only or spare_s is None:
+        seconds = min(seconds, _LEAST_S if evidence.only else _USUAL_S)
     passed = [
         (case.id, case.duration_s)
         for case in (evidence.after.scenarios if isinstance(evidence.after, Report) else ())

@@ -15,11 +15,11 @@ from conformance.runner.side import Side
 from conformance.verdict.evidence import MovedWorkload, NotRun, SearchFinding, SearchResult, SnapshotAnswers
 from conformance.workloads.gaps import Cause, Gap
 
-_SHARE_OF_TIME, _LEAST_S, _MOST_S = 0.3, 20, 600
+_SHARE_OF_TIME, _LEAST_S, _USUAL_S, _MOST_S = 0.3, 20, 45, 600
 
 
-def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> SearchResult | NotRun:
-    seconds = _LEAST_S if is_brief else min(max(commands.left_s * _SHARE_OF_TIME, _LEAST_S), _MOST_S)
+def search(commands: Commands, old: Side, new: Side, spare_s: float | None) -> SearchResult | NotRun:
+    seconds = _USUAL_S if spare_s is None else min(max(spare_s * _SHARE_OF_TIME, _LEAST_S), _MOST_S)
     arguments = _comparing(old, new)
     result = _explore(
         commands, "search", "Searching for differences", [*arguments, f"--seconds={seconds:.0f}"]
@@ -35,7 +35,7 @@ def search(commands: Commands, old: Side, new: Side, is_brief: bool) -> SearchRe
         findings.append(
             SearchFinding(each.id, each.summary, each.steps, upstream, command, each.known_as, repeats)
         )
-    return SearchResult(result.questions, findings, result.seen_once, result.complete)
+    return SearchResult(result.questions, findings, result.seen_once, result.complete, result.new_fields)
 
 
 def ask_about_snapshot(commands: Commands, old: Side, new: Side, file: Path) -> SnapshotAnswers | NotRun:

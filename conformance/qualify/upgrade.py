@@ -1,20 +1,20 @@
 """Gathers the evidence for `qualify --from A --to B`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from conformance.base.errors import UsageError
 from conformance.binaries.cache import Say
-from conformance.output.reports import begin_run
-from conformance.qualify import baseline, preflight
+from conformance.qualify import preflight
 from conformance.qualify.costing import measure_cost
 from conformance.qualify.disturbing import disturb
-from conformance.qualify.folder import NEW, OLD
 from conformance.qualify.inputs import Inputs
+from conformance.qualify.lanes import Run, side_by_side
 from conformance.qualify.options import refuse_steps
 from conformance.qualify.preflight_step import PreflightStep
 from conformance.qualify.rehearsing import rehearse
+from conformance.qualify.scenarios_step import ScenariosStep
 from conformance.qualify.searching import ask_about_snapshot, search
 from conformance.results.model import Report
 from conformance.runner.commands import Commands
@@ -31,8 +31,8 @@ from conformance.verdict.evidence import (
     UsedRelease,
     Why,
 )
-from conformance.verdict.judging import suspects
 
+_COST_S = 200
 _NEED_KUBE_SCHEDULER = (QualifyStep.REHEARSAL, QualifyStep.COST, QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
@@ -67,8 +67,9 @@ class UpgradeCheck:
             later_patches=inputs.later_patches(self._new),
             search=NOT_REACHED if blank.asks_for(QualifyStep.SEARCH) else None,
         )
-        folder = baseline_folder if blank.asks_for(QualifyStep.SCENARIOS) else None
-        self._baseline = baseline.reusable(folder, self._old, config, say)
+        self._scenarios = None
+        if blank.asks_for(QualifyStep.SCENARIOS):
+            self._scenarios = ScenariosStep(inputs, self._old, self._new, baseline_folder, say)
 
     def steps(
         self, commands: Commands, evidence: Evidence, among: Collection[QualifyStep] = tuple(QualifyStep)
@@ -86,32 +87,24 @@ class UpgradeCheck:
             deliberate_changes=list(preflight.deliberate_changes(inputs.deliberate_changes, old, new)),
         )
         yield evidence
-        steps = {
-            QualifyStep.SCENARIOS: self._scenarios,
+        if evidence.refusal:
+            return
+
+        def runs(steps: Mapping[QualifyStep, Run | None]) -> list[Run]:
+            return [run for step, run in steps.items() if run and step in asked]
+
+        scenarios = self._scenarios.run if self._scenarios else None
+        first = {QualifyStep.SCENARIOS: scenarios, QualifyStep.DISTURB: self._disturb}
+        second = {
             QualifyStep.UPGRADE: self._lifecycle,
             QualifyStep.REHEARSAL: self._rehearsal,
-            QualifyStep.COST: self._cost,
             QualifyStep.SEARCH: self._search,
-            QualifyStep.DISTURB: self._disturb,
         }
-        for step, run in steps.items():
-            if step in asked and not evidence.refusal:
-                for so_far in run(commands, evidence):
-                    yield (evidence := so_far)
-
-    def _scenarios(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
-        old, new = self._old, self._new
-        # In a later hop, `before` already has the results of the hop before it.
-        reused = evidence.before if isinstance(evidence.before, Report) else None
-        if self._baseline:
-            commands.begin_log(OLD, "It is from --baseline.")
-            begin_run(commands.out / OLD, reused := self._baseline, link_as_latest=False)
-            yield (evidence := replace(evidence, before=self._baseline, has_baseline=True))
-        yield (evidence := replace(evidence, after=self._core_profile(commands, NEW, new)))
-        yield (evidence := replace(evidence, before=reused or self._core_profile(commands, OLD, old)))
-        if isinstance(evidence.after, Report):
-            yield (evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, old, new)))
-            yield replace(evidence, repeats=repeat_suspects(commands, old, new, suspects(evidence)))
+        for so_far in side_by_side([runs(first), runs(second)], commands, evidence):
+            yield (evidence := so_far)
+        # The cost step compares CPU times, so it has the machine to itself.
+        if QualifyStep.COST in asked:
+            yield from self._cost(commands, evidence)
 
     def _lifecycle(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         yield replace(evidence, lifecycle=self._upgrade(commands))
@@ -133,19 +126,23 @@ class UpgradeCheck:
         if self._inputs.config.cluster.scheduler_command:
             yield replace(evidence, search=NotRun(Why.OWN_SCHEDULER))
         else:
-            yield replace(evidence, search=search(commands, self._old, self._new, bool(evidence.only)))
+            spare_s = 0 if evidence.only else self._spare_s(commands, evidence)
+            yield replace(evidence, search=search(commands, self._old, self._new, spare_s))
 
     def _disturb(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         if self._inputs.config.cluster.scheduler_command:
             return
         old, new = self._old, self._new
-        yield (evidence := replace(evidence, disturbed=disturb(commands, new, evidence, self._inputs.cases)))
+        disturbed = disturb(commands, new, evidence, self._inputs.cases, self._spare_s(commands, evidence))
+        yield (evidence := replace(evidence, disturbed=disturbed))
         repeats = repeat_suspects(commands, old, new, suspected_failures(disturbed_pair(evidence)))
         yield replace(evidence, repeats=evidence.repeats | repeats)
 
-    def _core_profile(self, commands: Commands, name: str, side: Side) -> Report | NotRun:
-        arguments = [*side.arguments, *self._inputs.selection]
-        return commands.run(name, f"Running the core profile on {side.name}", arguments)
+    def _spare_s(self, commands: Commands, evidence: Evidence) -> float | None:
+        """Return the time that is left of --minutes for the search and the faults, if the user gave that."""
+        if not self._inputs.options.minutes:
+            return None
+        return commands.left_s - (_COST_S if evidence.cost == NOT_REACHED else 0)
 
     def _upgrade(self, commands: Commands) -> Report | NotRun:
         earlier, later = sorted((self._old, self._new), key=lambda side: side.version.rank)

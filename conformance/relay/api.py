@@ -145,6 +145,7 @@ class _RelayHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ApiRelay
+    raw_requestline: bytes
 
     def handle(self) -> None:
         self._sockets = [self.connection]

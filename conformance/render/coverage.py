@@ -47,11 +47,21 @@ def checked(verdict: Verdict) -> Iterator[Item]:
     if isinstance(result, PreflightResult) and (summary := preflight_summary(evidence, result)):
         yield Item("preflight", summary)
     if evidence.has_baseline:
-        yield Item("baseline", f"The results of {evidence.old} are from your --baseline.")
+        yield Item("baseline", f"Results of {evidence.old} are from your --baseline.")
+    if evidence.cached_cases:
+        cached = count_of(evidence.cached_cases, "result")
+        yield Item("cache", f"The cache had {cached} of {evidence.old}, with the same programs and options.")
     ids = ("on", "off") if evidence.gate else ("to", "from")
     for id, name, report in zip(ids, (evidence.new, evidence.old), (after, before), strict=True):
         if isinstance(report, Report):
-            yield Item(id, f"The core profile on {name}: {report.tally}.")
+            is_part = (
+                not evidence.gate
+                and isinstance(after, Report)
+                and len(report.scenarios) < len(after.scenarios)
+            )
+            others = f"The other cases passed on {evidence.new}, and no defect of {name} is listed for them."
+            tally = report.tally or "no case was needed"
+            yield Item(id, f"The core profile on {name}: {tally}.", others if is_part else "")
     if evidence.gate and isinstance(before, Report) and isinstance(after, Report):
         pairs = count_of(len(flip_pairs(Report(scenarios=before.scenarios + after.scenarios))))
         changed = len(verdict.findings[Section.CHANGES])
@@ -107,6 +117,11 @@ def limits(evidence: Evidence) -> Iterator[Item]:
     if isinstance(search := evidence.search, SearchResult) and search.seen_once:
         summary = f"The search saw {count_of(len(search.seen_once), 'symptom')} that it could not reproduce."
         yield Item("seen-once", summary, " ".join(search.seen_once[:3]))
+    if isinstance(search, SearchResult) and search.new_fields:
+        summary = (
+            f"The search does not vary {count_of(len(search.new_fields), 'new field')} of pods and nodes."
+        )
+        yield Item("new-fields", summary, ", ".join(search.new_fields), facts={"fields": search.new_fields})
     disturbed = evidence.disturbed if isinstance(evidence.disturbed, Report) else Report()
     if errors := disturbed.counts[Outcome.ERROR] - len(disturbed.unfinished):
         yield Item("disturbed-errors", f"{count_of(errors)} with an injected fault could not be judged.")

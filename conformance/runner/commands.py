@@ -4,6 +4,7 @@ import math
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ class Commands:
         self.out, self.say = out, say
         self._workers = [] if workers is None else [f"-n{workers}"]
         self._counts: Counter[str] = Counter()
+        self._is_cut_short = threading.Event()
         self._began = time.monotonic()
         self.deadline = self._began + seconds - _STOPPING_S
 
@@ -39,7 +41,11 @@ class Commands:
 
     @property
     def left_s(self) -> float:
-        return self.deadline - time.monotonic()
+        return 0 if self._is_cut_short.is_set() else self.deadline - time.monotonic()
+
+    def cut_short(self) -> None:
+        """End the time. Commands that other threads are running are interrupted within a second."""
+        self._is_cut_short.set()
 
     def part(self, name: str, share: float) -> Self:
         """Return commands that write to the subfolder `name`, with this share of the time that is left."""
@@ -59,7 +65,7 @@ class Commands:
         if isinstance(file, NotRun):
             return file
         report = read_report(file)
-        self.say(f"  {report.tally}.")
+        self.say(f"{self._clock}   {name}: {report.tally}.")
         return report
 
     def announce(self, doing: str) -> None:
@@ -95,11 +101,14 @@ class Commands:
         return NotRun(Why.ERROR, f"{name}.log ends: {self._last_line(name)}")
 
     def _follow(self, child: Child, name: str) -> None:
+        due_s = self.spent_s + _PROGRESS_S
         while self.left_s > 0:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(min(self.left_s, _PROGRESS_S))
+                child.wait(min(self.left_s, 1))
                 return
-            self.say(f"{self._clock}   {self._last_line(name)}")
+            if self.spent_s >= due_s:
+                due_s += _PROGRESS_S
+                self.say(f"{self._clock}   {name}: {self._last_line(name)}")
 
     @property
     def _clock(self) -> str:

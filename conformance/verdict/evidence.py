@@ -226,6 +226,8 @@ class SearchResult:
     findings: list[SearchFinding]
     seen_once: list[str]
     is_complete: bool
+    new_fields: list[str] = field(default_factory=list)
+    """The fields of pods and nodes that only the newer release has, and that the search does not vary."""
 
 
 @dataclass(frozen=True)
@@ -277,8 +279,10 @@ class Evidence:
     deliberate_changes: list[DeliberateChange] = field(default_factory=list)
     before: NotRun | Report = NOT_REACHED
     after: NotRun | Report = NOT_REACHED
-    """The results of the core profile on the old and on the new release."""
+    """The results of the core profile. The old release's may lack cases that pass on the new one."""
     has_baseline: bool = False
+    cached_cases: int = 0
+    """How many of the old release's results are from the cache."""
     defects: NotRun | list[ListedDefect] = NOT_REACHED
     listed_ids: tuple[str, ...] = ()
     """The known defects' ids. Another failure of a case with such an id gets the suffix `:unlisted`."""
