@@ -53,7 +53,7 @@ def _out_folder(out: str | None, replay: str | None) -> Path | None:
     "worlds",
     type=click.IntRange(1),
     metavar="N",
-    help="Run this many cases at once. The default is 9 per core, or 2 when comparing two setups.",
+    help="Run this many cases at once. The default is 9 per core, or 1.5 when comparing two setups.",
 )
 @with_options([*options_of(ExploreOptions), *_RUN_OPTIONS])
 def explore(

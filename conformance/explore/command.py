@@ -34,7 +34,7 @@ from conformance.results.model import ExitCode
 
 _WORLDS_PER_CORE = 9
 # A case that compares two schedulers keeps the cores busy, whereas other cases mostly wait.
-_COMPARISONS_PER_CORE = 2
+_COMPARISONS_PER_CORE = 1.5
 _MOST_WORLDS = 24
 _BYTES_PER_WORLD = 2**30
 _PROGRESS_S = 30.0
@@ -178,5 +178,5 @@ def _progress_line(stats: SearchStats) -> str:
 
 
 def _default_width(sides: int) -> int:
-    for_cores = (_WORLDS_PER_CORE if sides == 1 else _COMPARISONS_PER_CORE) * (os.cpu_count() or 1)
+    for_cores = math.ceil((_WORLDS_PER_CORE if sides == 1 else _COMPARISONS_PER_CORE) * (os.cpu_count() or 1))
     return max(min(for_cores, psutil.virtual_memory().total // (sides * _BYTES_PER_WORLD), _MOST_WORLDS), 1)

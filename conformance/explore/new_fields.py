@@ -17,14 +17,17 @@ _SET_OTHERWISE = {"Pod.spec.overhead", "Pod.spec.priority", "Pod.spec.preemption
 
 
 def served_fields(client: Client) -> frozenset[str]:
-    """Return the path of each field of a pod and of a node, such as Pod.spec.containers.ports."""
+    """Return the path of each field of a pod and of a node, such as Pod.spec.containers.ports.
+
+    A type that is used in several places, such as a probe, is listed only in the first.
+    """
     schemas = client.request("GET", "/openapi/v3/api/v1")["components"]["schemas"]
 
     def below(schema: Object, path: str) -> Iterator[str]:
         for inner in (*schema.get("allOf", ()), *filter(None, [schema.get("items")])):
             yield from below(inner, path)
         if reference := schema.get("$ref"):
-            yield from below(schemas[reference.rpartition("/")[2]], path)
+            yield from below(schemas.pop(reference.rpartition("/")[2], {}), path)
         for name, field in schema.get("properties", {}).items():
             yield f"{path}.{name}"
             yield from below(field, f"{path}.{name}")

@@ -59,7 +59,8 @@ class _World:
 
     def build(self) -> None:
         random, focus = self._random, self._reach.focus
-        self._add_some({table.NAMESPACE: (0.5, 1)})
+        if random.random() < 0.5:
+            self._create(Step.of(CREATE, table.NAMESPACE, **({"red": True} if random.random() < 0.6 else {})))
         has_storage = random.random() < (0.2 if focus else 0.6) or "claims" in focus
         for number in range(1, random.randint(2, 4) + 1):
             node = creation(NODE, self.inventory, random, self._reach)

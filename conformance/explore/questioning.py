@@ -15,11 +15,11 @@ from conformance.steps import traits as table
 from conformance.steps.model import ASK, NOT_ASKED, PLACE, SCORE, Inventory, Step
 from conformance.steps.traits import CLAIM, POD, TRAITS
 
-COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.2, "priority": 0.25, "padded": 0.3}
+COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.3, "priority": 0.25, "padded": 0.3}
 """The probability of each trait that restricts nothing by itself, and so is added to a pod's constraints."""
 
 _QUESTIONS = {ASK: 440, SCORE: 50}
-_NEW = {ASK: 6, SCORE: 3}
+_NEW = {ASK: 9, SCORE: 3}
 _CONFLICTS, _REMEMBERED = 30, 3000
 # A pair is tried with the same pods in many worlds, and now and then with new ones.
 _PAIRS, _NEW_PAIRS = 70, 6
@@ -51,6 +51,8 @@ class Questioner:
             verb = SCORE if whole.keys() & PREFERENCES else ASK
             if len(pods[verb]) < 0.6 * _QUESTIONS[verb]:
                 pods[verb] += (whole, *({key: whole[key] for key in whole if key != one} for one in pair))
+        # The first world's pods are asked in most of the later ones, so they favour no constraint.
+        favourites = favourites if self._earlier[ASK] else self.rules
         for verb, count in _QUESTIONS.items():
             earlier, own = self._earlier[verb], pods[verb]
             drawn = random.sample(earlier, min(len(earlier), 2 * count))

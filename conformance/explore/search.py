@@ -20,7 +20,7 @@ from conformance.steps.model import Step, Steps
 
 T = TypeVar("T")
 
-_WORLDS_PER_TRIAGE = 2
+_WORLDS_PER_TRIAGE = 3
 _WORLDS_PER_DIFFERENCE = 2
 _HOPELESS_AFTER = 20
 # Differences with one id can have several causes, but one cause can take endless forms. So report only a few.

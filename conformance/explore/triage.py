@@ -1,37 +1,20 @@
-"""Shrinks the case that showed a symptom, using short waits, and then confirms it with the usual waits.
+"""Shrinks the case that showed a symptom, using short waits, and then confirms it with the usual waits."""
 
-Shrinking is delta debugging. A cut removes one step or field. A run mostly waits, so all cuts are tried in
-parallel, and those that keep the symptom are combined. A large case would need too many runs for that, so
-whole kinds of object and sequences of steps are cut first.
-"""
-
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
 
 from conformance.compare.races import ROUNDS, Tally, is_worse
 from conformance.explore.causes import BEST_EFFORT, Listed, has_all
 from conformance.explore.options import DIFFERS, ORACLES
+from conformance.explore.shrinking import fewest_objects, fewest_steps, fewest_traits, without_bystanders
 from conformance.explore.symptoms import Symptom
 from conformance.explore.trial import SearchCase, Trial, Trials
 from conformance.results.defects import Defect
-from conformance.steps.asking import Difference
-from conformance.steps.model import Step, Steps, valid_steps
-from conformance.steps.traits import BUDGET, NAMESPACE, NODE, POD, SINGLE, TRAITS, kind_of
+from conformance.steps.model import Steps
 
 # A search sees many ties between equal nodes, so it needs more certainty than a single repeated case does.
 _CHANCE_OF_A_TIE = 0.005
-Judge = Callable[[Sequence[Steps]], list[bool]]
-"""Says for each case whether it shows the symptom."""
-
-_FEW_STEPS = 8
-# Storage comes first, since its steps take longest.
-_GROUPS: tuple[Callable[[Step], bool], ...] = (
-    lambda step: kind_of(step.name) not in (NODE, POD, NAMESPACE, BUDGET),
-    lambda step: kind_of(step.name) in (POD, BUDGET),
-    lambda step: not step.describes_object,
-)
 
 
 @dataclass
@@ -73,6 +56,8 @@ class Triage:
 
     def narrow(self) -> Symptom | None:
         """Remove the steps that the symptom does not need. Return None if the symptom does not come again."""
+        if difference := self.symptom.difference:
+            self._steps = without_bystanders(self._steps, difference, self._judge)
         if not self._judge([self._steps])[0]:
             again = self._run([self._steps] * (ROUNDS[0] - 1), fast=True)
             if not (shown := [each for each in again if each.find(self.symptom)]):
@@ -80,9 +65,7 @@ class Triage:
                     (self._whole_again,) = self._run([self.case.steps], fast=True)
                 return None
             self._tried[self._steps] = shown[0]
-        if difference := self.symptom.difference:
-            self._steps = _without_bystanders(self._steps, difference, self._judge)
-        self._steps = fewest_steps(self._steps, self._judge)
+        self._steps = (fewest_objects if difference else fewest_steps)(self._steps, self._judge)
         self._judge([self._steps])
         return self._tried[self._steps].find(self.symptom)
 
@@ -95,8 +78,9 @@ class Triage:
 
     def confirm(self) -> Finding | None:
         steps = fewest_traits(self._steps, self._judge)
-        if steps != self._steps:
-            steps = fewest_steps(steps, self._judge)
+        if self.symptom.difference:
+            steps = fewest_objects(steps, self._judge)
+        steps = fewest_steps(steps, self._judge)
         replays: list[Trial] = []
         for count in ROUNDS:
             replays += self._run([steps] * count, fast=False)
@@ -158,90 +142,3 @@ def _may_be_a_tie(shown: Sequence[Symptom], replays: Sequence[Trial]) -> bool:
     others = [each.other for each in replays if each.other]
     departs = is_worse(Tally(len(shown), len(replays)), Tally(0, len(replays)), _CHANCE_OF_A_TIE)
     return not (departs and (is_steady(replays) or is_steady(others)))
-
-
-class _Cut(NamedTuple):
-    step: int
-    trait: str | None = None
-    element: str | None = None
-
-
-def _without_bystanders(steps: Steps, difference: Difference, judge: Judge) -> Steps:
-    """Try to remove the nodes that the difference does not involve, with their pods, then unused objects."""
-
-    def without(names: Set[str]) -> Steps:
-        smaller = _cut(steps, [_Cut(index) for index, step in enumerate(steps) if step.name in names])
-        return smaller if judge([smaller])[0] else steps
-
-    _, part, here, there = difference
-    if part in ("nodes", "victims") and (disputed := set(here or ()) ^ set(there or ())):
-        # One node that only one of the answers names is enough to show the difference.
-        others = {step.name for step in steps if kind_of(step.name) == NODE} - {min(disputed)}
-        steps = without(others | {step.name for step in steps if step.traits.get("on") in others})
-    # A pod may use a storage or device object directly, or through a claim.
-    used = {step.name for step in steps if kind_of(step.name) in (NODE, POD, BUDGET, *SINGLE)}
-    for _ in range(2):
-        values = [value for step in steps if step.name in used for _, value in step.items]
-        used |= {each for value in values for each in (value if isinstance(value, tuple) else [value])}
-    return without({step.name for step in steps} - used)
-
-
-def fewest_steps(steps: Steps, judge: Judge) -> Steps:
-    for is_cut in _GROUPS if len(steps) > _FEW_STEPS else ():
-        cuts = [_Cut(index) for index, step in enumerate(steps) if is_cut(step) and not step.is_question]
-        if cuts and judge([smaller := _cut(steps, cuts)])[0]:
-            steps = smaller
-    size = len(steps)
-    while len(steps) > _FEW_STEPS and (size := (size + 1) // 2) > 1:
-        # Cut from the end, so that a cut never invalidates the steps that are still to be tried.
-        for end in range(len(steps) - steps[-1].is_question, 0, -size):
-            smaller = _cut(steps, [_Cut(index) for index in range(max(end - size, 0), end)])
-            steps = smaller if judge([smaller])[0] else steps
-    return _shrunk(steps, [_Cut(index) for index in reversed(range(len(steps)))], judge)
-
-
-def fewest_traits(steps: Steps, judge: Judge) -> Steps:
-    if len(list(_traits(steps))) > _FEW_STEPS:
-        # Most objects only need to exist, so first try each with no traits at all.
-        for index in range(len(steps)):
-            cuts = [each for each in _traits(steps) if each.step == index]
-            if len(cuts) > 1 and len(plain := _cut(steps, cuts)) == len(steps) and judge([plain])[0]:
-                steps = plain
-    return _shrunk(steps, list(_traits(steps)), judge)
-
-
-def _shrunk(steps: Steps, cuts: list[_Cut], judge: Judge) -> Steps:
-    """Remove as many of the steps or fields in `cuts` as the symptom allows. A failed cut is not retried."""
-    made: list[_Cut] = []
-    while cuts:
-        verdicts = judge([_cut(steps, [*made, each]) for each in cuts])
-        cuts = [cut for cut, works in zip(cuts, verdicts, strict=True) if works]
-        count = len(cuts)
-        while count > 1 and not judge([_cut(steps, made + cuts[:count])])[0]:
-            count //= 2
-        made, cuts = made + cuts[:count], cuts[count:]
-    return _cut(steps, made)
-
-
-def _traits(steps: Steps) -> Iterator[_Cut]:
-    for index, step in enumerate(steps):
-        for key, value in step.items:
-            if isinstance(value, tuple):
-                yield from (_Cut(index, key, each) for each in value)
-            # Left to the scheduler, a pod might land on another node in each replay.
-            elif step.describes_object and key != "on":
-                yield _Cut(index, key)
-
-
-def _cut(steps: Steps, cuts: Sequence[_Cut]) -> Steps:
-    def rest(index: int, step: Step) -> Step:
-        items = []
-        for key, value in step.items:
-            if isinstance(value, tuple):
-                value = tuple(each for each in value if _Cut(index, key, each) not in cuts)
-            is_default = step.describes_object and value == TRAITS[kind_of(step.name)][key].default
-            if not is_default and _Cut(index, key) not in cuts:
-                items.append((key, value))
-        return Step(step.verb, step.name, tuple(items))
-
-    return valid_steps(rest(index, step) for index, step in enumerate(steps) if _Cut(index) not in cuts)

@@ -21,6 +21,7 @@ _OF_STORAGE = (table.CLASS, table.CLAIM, table.VOLUME)
 _POLL_S = 1.2
 # The attach/detach controller syncs every 0.1 s, and needs several syncs to attach a volume.
 _ATTACH_S = 0.6
+_BIND_S, _TOUCHED = 0.1, "conformance.test/touched"
 
 
 class StepRunner:
@@ -56,6 +57,8 @@ class StepRunner:
         self._quiet_s = world.timeouts.fast_quiet_s if fast else world.timeouts.quiet_s
         self.results: list[StepResult] = []
         self.last_answers: Answers = {}
+        self._last_quiet: tuple[float, int] | None = None
+        """How long the cluster was last quiet, and after which write, if no step has come since."""
 
     def create(self, name: str, /, **traits: Any) -> None:
         self.step(Step.of(model.CREATE, name, **traits))
@@ -106,7 +109,7 @@ class StepRunner:
         if is_new_pod and not (step.traits.get("on") or world.scheduler.is_running):
             self._settle()
             world.scheduler.start()
-        states = self._states()
+        states, self._last_quiet = self._states(), None
         with world.step(model.sentence(step, before)):
             self._actions.carry_out(step, before)
             # The scheduler tries no member of a gang before it has them all.
@@ -115,8 +118,11 @@ class StepRunner:
             traits, takes_questions = before or step.traits, self._asking and not self._twins
             # With no pod pending, only the volume controllers and the kubelets can race with the next step.
             if takes_questions and not self._has_pending_pods():
-                if kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral"):
-                    self._wait_for_storage(is_foreseeable=self._fast and self._is_foreseeable(step))
+                is_of_storage = kind in _OF_STORAGE or traits.get("claims") or traits.get("ephemeral")
+                if is_of_storage and self._is_foreseeable(step):
+                    self._hurry_storage()
+                elif is_of_storage:
+                    self._wait_for_storage()
                 elif is_new_pod and traits.get("on") in self._inventory.present:
                     key, latest = self._manifests.key(step.name, traits), world.history.latest
                     self._wait_for(lambda: objects.phase(latest(kinds.POD, key) or {}) != "Pending")
@@ -161,6 +167,7 @@ class StepRunner:
         if not (before := self._storage_state().in_words()):
             return []
         self._world.controller_manager.restart()
+        self._last_quiet = None
         self._world.wait_seen_by_volume_controller()
         after = self.storage()
         for name in sorted({*before, *after}):
@@ -234,6 +241,7 @@ class StepRunner:
             return set(before.suspects) <= refused | moved
 
         scheduler.start()
+        self._last_quiet = None
         self._wait_for(are_judged_again)
         self._settle()
         if not self._fast:
@@ -265,11 +273,20 @@ class StepRunner:
     def _has_pending_pods(self) -> bool:
         return not all(map(objects.bound_node, self._history.all(kinds.POD)))
 
-    def _wait_for_storage(self, is_foreseeable: bool = False) -> list[Unsettled]:
+    def _hurry_storage(self) -> None:
+        def is_done() -> bool:
+            return not self._storage_state().is_changing
+
+        if not self._history.wait(is_done, _BIND_S):
+            # After a conflict, the volume controller waits for its next sync or for a change of the claim.
+            touch = {"metadata": {"annotations": {_TOUCHED: str(len(self.results))}}}
+            for each in self._storage_state().unsettled():
+                if kind_of(each.name) == table.CLAIM:
+                    self._world.client.patch(kinds.CLAIM, each.name, touch)
+            self._wait_for(is_done)
+
+    def _wait_for_storage(self) -> list[Unsettled]:
         """Wait for the volume controllers to finish, and return what they have not done in time."""
-        if is_foreseeable:
-            self._wait_for(lambda: not self._storage_state().is_changing)
-            return []
         quiet_s = max(self._quiet_s, _ATTACH_S if self._actions.attaches else 0)
         self._wait_quiet(quiet_s)
         if any(self._storage_state().unsettled()):
@@ -278,9 +295,13 @@ class StepRunner:
         return list(self._storage_state().unsettled())
 
     def _wait_quiet(self, quiet_s: float) -> None:
-        # To read the scheduler's queue costs more than most steps, and with no pod pending it is empty.
-        if self._has_pending_pods() or not self._history.wait_quiet(quiet_s, self._timeout_s, bool):
+        if self._has_pending_pods():
             self._world.wait_at_rest(quiet_s, self._timeout_s)
+        elif self._last_quiet != (quiet_s, self._history.last_write):
+            # To read the scheduler's queue costs more than most steps, and with no pod pending it is empty.
+            if not self._history.wait_quiet(quiet_s, self._timeout_s, bool):
+                self._world.wait_at_rest(quiet_s, self._timeout_s)
+            self._last_quiet = quiet_s, self._history.last_write
 
     def _wait_for(self, is_done: Callable[[], bool]) -> None:
         """Wait for the condition, since on a busy machine a quiet time can end before the scheduler acts.

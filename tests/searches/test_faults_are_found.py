@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from conformance.api.objects import REQUIRED
 from conformance.base.polling import poll
 from tests.support.runs import CONFORMANCE, TESTED, bin_dir, environment, with_fault
 
@@ -22,6 +23,9 @@ FAULTS = {
     "BlindTo PersistentVolume.spec.nodeAffinity": "volume.",
     "BlindTo CSINode.spec.drivers": "node.volume_limit",
     "Sees CSIDriver.spec.storageCapacity false": "driver.tracking",
+    "SeesOneMore Pod.spec.topologySpreadConstraints.minDomains": "spread",
+    f"SeesOnlyFirstOfPlaced Pod.spec.affinity.podAntiAffinity.{REQUIRED}": "pod.anti_affinity=several",
+    "SeesOnlyFirst Pod.spec.volumes": "pod",
 }
 
 

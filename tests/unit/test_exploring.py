@@ -15,7 +15,7 @@ from conformance.explore.pairs import DecidingPairs
 from conformance.explore.question_cases import question_cases
 from conformance.explore.reach import Reach
 from conformance.explore.search import Search, SearchStats
-from conformance.explore.triage import fewest_steps, fewest_traits
+from conformance.explore.shrinking import fewest_steps, fewest_traits
 from conformance.explore.trial import SearchCase, Trial
 from conformance.steps.asking import differences
 from conformance.steps.model import PROTECTED, Inventory, Step

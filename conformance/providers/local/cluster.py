@@ -11,6 +11,7 @@ from conformance.base.children import Child, Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
+from conformance.base.gates import gates_of
 from conformance.base.usage import Usage, of_groups
 from conformance.base.versions import Version
 from conformance.binaries.programs import Program, clean_environment
@@ -53,20 +54,24 @@ class LocalCluster(ControlPlane):
         self._groups: dict[str, int] = {}
         self._manager_set_up: tuple[object, ...] = ()
         self._is_wiped = False
+        self._schedulers: dict[str, ComponentFacts] = {}
+        """The version and gates that the scheduler has reported, by its settings."""
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
         if self._manager_set_up != _manager_set_up(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
         self._is_wiped = False
-        keeps_scheduler = known and spec.relays_questions and spec.gates == self.spec.gates
+        set_up = _scheduler_set_up(spec)
+        keeps_scheduler = spec.relays_questions and set_up == _scheduler_set_up(self.spec)
         if not keeps_scheduler:
             self.stop(SCHEDULER)
         # For a configuration not seen before, start a scheduler only to read its version and gates.
-        missing = self._begin(spec) | ({} if known else {SCHEDULER: BETWEEN_WORLDS})
+        missing = self._begin(spec) | ({} if set_up in self._schedulers else {SCHEDULER: BETWEEN_WORLDS})
         for step in _START_ORDER:
             self._start_together({name: missing[name] for name in step if name in missing})
-        if not keeps_scheduler:
+        if SCHEDULER in missing:
             self.stop(SCHEDULER)
+        self._reported[SCHEDULER] = self._schedulers.setdefault(set_up, self._reported[SCHEDULER])
         faked = {"nodes": True, "load balancer": self._wiring.balancer}
         self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
 
@@ -223,6 +228,10 @@ class LocalCluster(ControlPlane):
 def _manager_set_up(spec: ClusterSpec, launch: Launch) -> tuple[object, ...]:
     """Return the controller manager's settings. If they differ from its last start, it must restart."""
     return (*controllers(spec), *launch.controllers, *spec.controller_manager, spec.is_relayed)
+
+
+def _scheduler_set_up(spec: ClusterSpec) -> str:
+    return repr([spec.programs[SCHEDULER].path, gates_of(SCHEDULER, spec.gates), spec.scheduler])
 
 
 def _tuning(program: str, spec: ClusterSpec) -> dict[str, str]:
