@@ -1,9 +1,11 @@
 """Reads counters and histograms from a component's /metrics page."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from conformance.base.errors import SetupError
@@ -22,16 +24,12 @@ class Samples:
 
     @classmethod
     def read(cls, page: str, name: str) -> Self:
-        # Imported here because `--help` and `list` should not pay for it.
-        from prometheus_client.parser import text_fd_to_metric_families
-
         # Parse only this metric's lines: an API server's /metrics has tens of thousands of others.
-        lines = (line for line in page.splitlines() if line.startswith((f"{name}{{", f"{name} ")))
+        lines = re.findall(rf"\n({re.escape(name)}[{{ ].*)", f"\n{page}")
         try:
-            samples = [each for family in text_fd_to_metric_families(lines) for each in family.samples]  # type: ignore[arg-type]
+            return cls(_series(tuple(lines)))
         except ValueError as error:
             raise SetupError(f"A /metrics page has {name}, but not in Prometheus' format: {error}") from None
-        return cls({frozenset(each.labels.items()): each.value for each in samples})
 
     def __sub__(self, earlier: Self) -> Self:
         return type(self)({key: value - earlier.series.get(key, 0) for key, value in self.series.items()})
@@ -63,3 +61,13 @@ class Samples:
                 return lower if math.isinf(bound) else lower + (bound - lower) * into_bucket
             lower, below = bound, count
         return 0
+
+
+# Each case's new scheduler reports the same hundreds of gates.
+@lru_cache(maxsize=32)
+def _series(lines: tuple[str, ...]) -> Mapping[frozenset[tuple[str, str]], float]:
+    # Imported here because `--help` and `list` should not pay for it.
+    from prometheus_client.parser import text_fd_to_metric_families
+
+    families = text_fd_to_metric_families(lines)  # type: ignore[arg-type]
+    return {frozenset(each.labels.items()): each.value for family in families for each in family.samples}
