@@ -76,8 +76,16 @@ class _World:
         if (random.random() < 0.25 or "device_claims" in focus) and traits_of(table.SLICE, self._reach):
             self._add_some(_DEVICES)
             self.favourites += ["device_claims"] * 3
+        unused = [name for name in self.inventory.of_kind(CLAIM) if self.inventory.present[name]["volume"]][
+            :-1
+        ]
         for _ in range(random.randint(3, 6)):
-            self._create(self._bound_pod())
+            pod = self._bound_pod()
+            if unused and not pod.traits.get("elsewhere"):
+                pod = Step.of(CREATE, pod.name, **pod.traits | {"claims": [unused.pop()]})
+            self._create(pod)
+            if pod.traits.get("cpu") and "resized" in traits_of(POD, self._reach) and random.random() < 0.15:
+                self._put_off.append(Step.of(UPDATE, pod.name, resized=near(pod.traits["cpu"], random)))
         self._attach_some()
         self._add_some({table.BUDGET: (0.5, 2)})
         for step in self._put_off:
@@ -101,7 +109,7 @@ class _World:
         for name in self.inventory.of_kind(NODE):
             residents = [pod for pod in pods if pod["on"] == name]
             self._aim(name, "pods", len(residents), 0.1)
-            self._aim(name, "volume_limit", len({claim for pod in residents for claim in pod["claims"]}), 0.4)
+            self._aim(name, "volume_limit", len({claim for pod in residents for claim in pod["claims"]}), 0.6)
         for name in self.inventory.of_kind(table.CAPACITY) if claims else ():
             self._aim(
                 name, self._random.choice(("size", "maximum")), self._random.choice(claims)["size"], 0.5
@@ -129,11 +137,11 @@ class _World:
         self._add_some({kind: _STORAGE[kind] for kind in (CLASS, table.CAPACITY)})
         for _ in range(random.randint(2, 3)):
             if volume := creation(VOLUME, self.inventory, random, self._reach):
-                self._add(volume)
+                self._add(volume if random.random() < 0.5 else Step(CREATE, volume.name))
         for name in self.inventory.of_kind(VOLUME):
             alike = {key: True for key in ("single_pod", "block") if self.inventory.present[name][key]}
             self._add(Step.of(CREATE, f"{CLAIM}-{table.number_of(name)}", volume=name, **alike))
-        self._add_some({CLAIM: (0.6, 1)})
+        self._add_some({CLAIM: (0.5, 1)})
 
     def _attach_some(self) -> None:
         """Attach most of the volumes that the pods use, as in a running cluster."""

@@ -20,7 +20,7 @@ COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.3, "priority": 0.25, "
 
 _QUESTIONS = {ASK: 440, SCORE: 50}
 _NEW = {ASK: 9, SCORE: 3}
-_CONFLICTS, _REMEMBERED = 30, 3000
+_CONFLICTS, _REMEMBERED = 40, 3000
 # A pair is tried with the same pods in many worlds, and now and then with new ones.
 _PAIRS, _NEW_PAIRS = 70, 6
 # A placed pod is stored, and may cost a restart of the scheduler.

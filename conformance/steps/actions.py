@@ -101,8 +101,9 @@ class Actions:
             if any(amount > objects.quantity(room.get(name, 0)) for name, amount in asked.items()):
                 return
         if statuses := pod["status"].get("containerStatuses"):
-            in_force = {"resources": main["resources"], "allocatedResources": main["resources"]["requests"]}
-            status = {"containerStatuses": [*statuses[:-1], statuses[-1] | in_force]}
+            sizes = (each["resources"] for each in pod["spec"]["containers"])
+            in_force = ({"resources": each, "allocatedResources": each.get("requests")} for each in sizes)
+            status = {"containerStatuses": [old | new for old, new in zip(statuses, in_force, strict=True)]}
             self._world.client.patch(kinds.POD, key, {"status": status}, "status")
         self._world.client.patch(kinds.POD, key, resized, "resize")
 

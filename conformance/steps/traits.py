@@ -149,7 +149,13 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
         "finalizer": _flag("with a finalizer", changes=False),
         "nominee": Trait(None, "nominated to {}", names=NODE, at_creation=False),
         "resized": Trait(
-            None, "being resized to {} CPUs", (None, *SIZES[1:]), at_creation=False, of=("cpu",), since="1.32"
+            None,
+            "being resized to {} CPUs",
+            (None, *SIZES[1:]),
+            at_creation=False,
+            of=("cpu",),
+            since="1.32",
+            most=MOST,
         ),
         "ended": _flag("finished", at_creation=False),
     },
