@@ -73,7 +73,9 @@ class Setting:
     def replay_arguments(self) -> list[str]:
         """The options that a replay needs on its command line, because a replay file does not hold them."""
         config, own = self._config, self._own
-        cluster = replace(config.cluster, versions=(None,), named_source=None, gates={})
+        # With --bin-dir, a release may supply the programs that the folder lacks.
+        versions = config.cluster.versions if config.cluster.bin_dir else (None,)
+        cluster = replace(config.cluster, versions=versions, named_source=None, gates={})
         of_run = RunConfig(
             cluster=cluster, invariant_files=config.invariant_files, settings_file=config.settings_file
         )

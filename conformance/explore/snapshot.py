@@ -11,7 +11,7 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.base.errors import UsageError
 from conformance.base.options import Values, from_values
-from conformance.base.text import printable
+from conformance.base.text import count_of, printable
 from conformance.binaries.cache import Say
 from conformance.explore.findings import WorkloadAnswer, WorkloadChange
 from conformance.explore.options import ExploreOptions
@@ -67,7 +67,17 @@ def ask_about(values: Values, say: Say) -> ExitCode:
         raise UsageError(f"{file} has no pods and no workloads to check. Add them to your `kubectl get`.")
     setting = Setting(values, None, say)
     setting.folder.begin()
-    sides = [_ask_side(each, blueprint, workloads, say) for each in setting.sides]
+    sides = [_ask_side(each, blueprint, workloads, say, is_relayed=True) for each in setting.sides]
+    if moved := [
+        each
+        for each in workloads
+        if len({tuple(_answer(each.name, side, sides).nodes) for side in sides}) > 1
+    ]:
+        say(f"Confirming {count_of(len(moved), 'change')} with stored pods.")
+        for side, first in zip(setting.sides, sides, strict=True):
+            again = _ask_side(side, blueprint, moved, say, is_relayed=False)
+            first.for_one_more.update(again.for_one_more)
+            first.for_replacement.update(again.for_replacement)
     answers, *others = ([_answer(each.name, side, sides) for each in workloads] for side in sides)
     pairs = list(zip(others[0], answers, strict=True)) if others else []
     changed = [
@@ -139,9 +149,11 @@ def _first_nodes(nodes: Sequence[str]) -> str:
     return f"{shown} and {rest} more" if rest > 0 else shown
 
 
-def _ask_side(side: Side, blueprint: Blueprint, workloads: Sequence[NextPod], say: Say) -> SideAnswers:
+def _ask_side(
+    side: Side, blueprint: Blueprint, workloads: Sequence[NextPod], say: Say, is_relayed: bool
+) -> SideAnswers:
     with (
-        closing(ClusterCopy(blueprint, side, None, Progress(say))) as copy,
+        closing(ClusterCopy(blueprint, side, None, Progress(say), is_relayed)) as copy,
         copy.session(records_pods=False) as session,
     ):
         world, questions = session.world, session.world.questions()
@@ -155,7 +167,7 @@ def _ask_side(side: Side, blueprint: Blueprint, workloads: Sequence[NextPod], sa
                 # A barrier: this returns once the scheduler has heard of the pod, and so of every earlier
                 # change to a bound pod. Its node does not exist, so it takes no room.
                 world.pod(on=world.name("no-node"))
-                (for_replacement[each.name],) = questions.ask([as_question(each.replacement)])
+                for_replacement[each.name] = questions.ask_stored(as_question(each.replacement))
                 copy.loader.create(kinds.POD, each.replaced)
         refusals = copy.refusals + [
             Gap(Cause.REFUSED, name, f"On {side.name}: The next pod of {name} was refused.")

@@ -28,7 +28,14 @@ class ClusterCopy:
     With `old`, that release is loaded, and either release can be started on its data.
     """
 
-    def __init__(self, blueprint: Blueprint, new: Side, old: Side | None, progress: Progress) -> None:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        new: Side,
+        old: Side | None,
+        progress: Progress,
+        relays_questions: bool = False,
+    ) -> None:
         self.blueprint, self.new, self.old, self.progress = blueprint, new, old, progress
         self.first_release = Release.PREVIOUS if old else Release.CURRENT
         options = new.spec.options
@@ -40,6 +47,7 @@ class ClusterCopy:
             controllers=list(filter(options.configuration.runs, _controllers(blueprint))),
             starts_on=self.first_release,
             is_compared=True,
+            relays_questions=relays_questions,
             overruled_by="copy",
         )
         previous = {**old.programs, ETCD: new.programs[ETCD]} if old else None

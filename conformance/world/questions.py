@@ -66,6 +66,10 @@ class Questions:
             names = [name for batch in batches for name in self._put(batch, Depth.ASK)]
         return list(map(self._answer, names))
 
+    def ask_stored(self, pod: Object) -> Answer:
+        """Answer like `ask`, but store the pod in any case. It then follows every earlier change to a pod."""
+        return self._answer(*self._put_stored([pod], Depth.ASK))
+
     def ask_profiles(
         self, profiles: Sequence[Object], pods: Sequence[Object]
     ) -> list[tuple[list[str], str, Object]]:
