@@ -173,6 +173,9 @@ triggers:
       - ResourceSlice spec sharedCounters counters * value huge
   capacity-tracking: {words: a CSI driver that publishes its capacity, objects: [CSIDriver spec storageCapacity]}
   volume-limit: {words: a node at its limit of volumes, objects: [CSINode spec drivers allocatable]}
+  volume-by-node-name:
+    words: a persistent volume whose node affinity has matchFields
+    objects: [PersistentVolume spec nodeAffinity required nodeSelectorTerms matchFields]
   in-tree-volume:
     words: an in-tree volume that is migrated to CSI
     fields: *disks

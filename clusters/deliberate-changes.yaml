@@ -48,6 +48,14 @@ changes:
     found_as: differs.best
     traits: question.*cpu or question.memory
 
+  - scenario: devices.tainted-device-is-avoided
+    summary: A device that its driver has tainted is no longer allocated, unless the claim tolerates that
+    since: 1.36.0
+    upstream: https://github.com/kubernetes/enhancements/issues/5055
+    found_as: differs.*
+    gate: DRADeviceTaints
+    traits: [slice.tainted, question.device_claims]
+
   # These explain findings of the cost step.
   - scenario: scale.nomination-writes
     summary: A pod that waits in PreBind for volumes or devices is nominated, which takes one more write

@@ -1715,6 +1715,19 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/132367
     fails: Expected 10 MB of managedFields to grow the scheduler's live heap by less than half of that, but it grew by
 
+  - id: topology.volume-affinity-by-node-name
+    scenario: topology.volume-affinity-by-node-name
+    summary: The matchFields of a volume's node affinity are ignored
+    effect: misplacement
+    trigger: [volume, volume-by-node-name]
+    affected: all
+    upstream: https://github.com/kubernetes/kubernetes/issues/81725
+    fails:
+      - Expected pod user to be bound to node-2, but it was bound to node-1
+      - Expected pod user to be bound where volume * can be used, but it was bound to node-1
+    found_as: invariant.pod-beside-volumes*
+    traits: volume.node_terms=name *
+
   - id: preemption.frees-an-attach-slot
     scenario: preemption.frees-an-attach-slot
     summary: Preemption cannot free a slot of a node's volume limit, since the victim's attachment still counts

@@ -11,7 +11,8 @@ SchedulingQueue: [
 cache: [
   queue.returning-node-*, queue.shrinking-*, queue.infeasible-*, queue.managed-fields-*, binding.pod-deleted,
   binding.*-frees-room, binding.held-pod-*, binding.namesake-*, filter.resizing-*, placement.deleted-node-*,
-  placement.removed-orphan-*, placement.terminating-*, nomination.restart-*, nomination.listed-*]
+  placement.removed-orphan-*, placement.terminating-*, nomination.restart-*, nomination.listed-*,
+  filter.changed-node-*, filter.relabelled-*, filter.moved-node-*, score.changed-node-*]
 extender: [queue.*extender*, preemption.extender-*]
 
 # The scheduler's plugins.
@@ -27,18 +28,19 @@ DynamicResources: [
   devices.*, gang.*device*, filter.pod-limit-*, nomination.*device*, queue.claim-wakes-*,
   autoscaling.*device*, lifecycle.*-before-allocation]
 GangScheduling: [gang.*, lifecycle.nominated-at-permit*]
-ImageLocality: [score.*image*]
+ImageLocality: [score.*image*, score.changed-node-*]
 InterPodAffinity: [
   filter.affinity-*, filter.hostname-*, filter.partner-*, filter.other-namespace-*, filter.pod-selector-*,
   "filter.empty-selector-*affinity]", filter.unrelated-change-*, "*=anti-affinity]", placement.*affinity*,
   placement.finalizer-*, placement.deleted-rule-owner-*, placement.own-label-*, placement.new-domain-*,
   placement.deleted-node-lifts-rule, nomination.relabelled-*, nomination.*anti-affinity,
   preemption.evicts-the-rule-owner, "*=affinity-to-victim]", queue.hints-*, score.pod-preferences-*,
-  score.resident-rule-*, score.preference-selects-*, topology.statefulset-*]
+  score.resident-rule-*, score.preference-selects-*, topology.statefulset-*,
+  filter.every-anti-affinity-*, filter.relabelled-*, filter.moved-node-*]
 NodeAffinity: [
   filter.*node-affinity*, filter.added-affinity-*, filter.node-label-*, filter.unrelated-change-*,
   "*[hindrance=node-selector]", score.node-preferences-*, score.added-preference-*,
-  topology.selector-against-*]
+  topology.selector-against-*, filter.node-rules-*, filter.changed-node-*]
 NodeDeclaredFeatures: [filter.declared-*, devices.node-must-know-*]
 NodePorts: ["*host-port*", filter.unrelated-change-*, "*[obstacle=sidecar-port]", queue.batch-*per_node=1*]
 NodeResourcesBalancedAllocation: [score.*balance*]
@@ -49,34 +51,36 @@ NodeResourcesFit: [
   binding.*-room, binding.pod-deleted, binding.deleted-pod-wakes-*, nomination.*-room,
   nomination.unusable-*=full*, queue.shrinking-*, queue.infeasible-*, queue.returning-node-*, queue.*gauge*,
   queue.batch-*, score.strategy-*, score.*-counts-in-full, score.pod-level-*, devices.serve-*, devices.*-cpu*,
-  gang.fills-*]
-NodeUnschedulable: [filter.lifted-taint-*bar=cordon*, "*node=cordoned]", placement.*-cordoned-zone]
+  gang.fills-*, filter.changed-node-*, preemption.frees-a-place-*]
+NodeUnschedulable: [
+  filter.lifted-taint-*bar=cordon*, "*node=cordoned]", placement.*-cordoned-zone, filter.changed-node-*]
 NodeVolumeLimits: [
   attachment.*limit*, limits.*limit*, limits.*count*, limits.*slot*, limits.all-volumes-*, limits.broken-*,
   limits.missing-driver-*, limits.registration-*, "*[refused_by=node-volume-limits]",
-  matching.unrelated-changes-*, preemption.frees-an-attach-slot]
+  matching.unrelated-changes-*, preemption.frees-*-slot*]
 PodGroupPodsCount: [gang.*rack]
 PodTopologySpread: [
   "*spread*", filter.default-constraint-*, filter.pod-selector-*, filter.unrelated-change-*,
   placement.deployment-refills-*, placement.zones-*, placement.rollout-*, placement.label-keys-*,
-  placement.failed-bind-*, placement.scaling-*]
+  placement.failed-bind-*, placement.scaling-*, filter.relabelled-*, filter.moved-node-*]
 PrioritySort: [queue.higher-then-older-*]
 SchedulingGates: [queue.*gate-releases-*, queue.gated-*, nomination.gated-*, "*[change=member-ungated]"]
 TaintToleration: [
   filter.toleration-*, filter.refusal-hides-taint, filter.lifted-taint-*bar=taint*, queue.new-toleration-*,
-  score.soft-taints-*]
+  score.soft-taints-*, "*.changed-node-*"]
 TopologyPlacementGenerator: [gang.*rack]
 VolumeBinding: [
   binding.*, capacity.*, matching.*, "*[refused_by=volume-binding]", topology.class-*, topology.allowed-*,
   topology.selector-*, topology.statefulset-*, topology.*migrat*, placement.*volume*, placement.failed-bind-*,
   placement.scaling-*, nomination.*-prebind, nomination.*-by-default, nomination.*-rejection,
   nomination.restart-*, preemption.victim-in-prebind-*, preemption.victim-releases-*, preemption.rejected-*,
-  devices.*volume*, gang.*-provisions-*, volumes.ephemeral-*, scale.volume-binding-*, scale.fill, scale.churn]
+  devices.*volume*, gang.*-provisions-*, volumes.ephemeral-*, scale.volume-binding-*, scale.fill, scale.churn,
+  topology.every-bound-*, topology.volume-affinity-*]
 VolumeRestrictions: [
   limits.*disk*, limits.only-claim-holder-*, "*single-pod-claim*", "*[refused_by=volume-restrictions]",
-  matching.unrelated-changes-*]
+  matching.unrelated-changes-*, "*[obstacle=inline-disk]"]
 VolumeZone: [
-  topology.zone-*, topology.matching-zone-*, topology.*migrat*, "*[refused_by=volume-zone]",
+  topology.*zone-label-confines-*, topology.zone-*, topology.matching-zone-*, topology.*migrat*, "*[refused_by=volume-zone]",
   matching.unrelated-changes-*]
 
 # The controllers.

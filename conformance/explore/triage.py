@@ -50,6 +50,7 @@ class Triage:
         if symptom.kind in ORACLES:
             self._steps = tuple(s for s in case.steps if not s.is_question or s.name == symptom.subject)
         self._tried: dict[Steps, Trial] = {}
+        self._possible_causes = listed.with_cause(symptom.id, symptom.traits)
         self._whole_again: Trial | None = None
         self.symptom = symptom
         """The symptom as the smallest case so far has shown it."""
@@ -98,7 +99,14 @@ class Triage:
     def _judge(self, cases: Sequence[Steps]) -> list[bool]:
         new = [case for case in dict.fromkeys(cases) if case not in self._tried and self._has_subject(case)]
         self._tried.update(zip(new, self._run(new, fast=True), strict=True))
-        return [case in self._tried and bool(self._tried[case].find(self.symptom)) for case in cases]
+        return [case in self._tried and self._has_same_cause(self._tried[case]) for case in cases]
+
+    def _has_same_cause(self, trial: Trial) -> bool:
+        """A cut may turn a new difference into a known one that looks the same, which would hide it."""
+        if not (found := trial.find(self.symptom)):
+            return False
+        possible = self._listed.with_cause(found.id, found.traits) if found.difference else ()
+        return all(each in self._possible_causes for each in possible)
 
     def _has_subject(self, steps: Steps) -> bool:
         subject = self.symptom.subject

@@ -40,3 +40,14 @@ def test_volume_with_several_terms(world: World) -> None:
 
     for name, claim in claims.items():
         world.pod(name, claims=[claim], rules=[prefers(wrong)]).wait_accepted(right)
+
+
+@scenario("topology.volume-affinity-by-node-name", needs=NEEDS)
+def test_volume_that_names_its_node(world: World) -> None:
+    """A volume whose node affinity names a node in matchFields keeps its pod on that node."""
+    wrong, right = world.nodes(2)
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [right.name]}]}
+    affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
+    claim = world.static_storage(immediate=True).bound_claim(volume_spec=affinity)
+
+    world.pod("user", claims=[claim], rules=[prefers(wrong)]).wait_accepted(right)

@@ -12,6 +12,7 @@ NEIGHBOURS = {
     "binding.pod-bound-elsewhere-frees-room": "binding.deleted-pod-wakes-blocked-pod",
     "capacity.claims-of-one-pod-must-fit-together": "capacity.every-claim-of-one-pod-must-fit",
     "capacity.opting-out-wakes-pod[driver=deleted]": "capacity.new-room-wakes-pod[object_is=created]",
+    "topology.volume-affinity-by-node-name": "topology.volume-affinity-is-read-in-full",
     "capacity.scoring-survives-missing-capacity": "capacity.scoring-takes-both-sizes",
     "nomination.relabelled-preemptor-wakes-pod": "nomination.deleted-preemptor-lifts-anti-affinity",
     "nomination.terminating-preemptor-frees-room": "nomination.deleted-preemptor-frees-room",

@@ -29,6 +29,8 @@ CASES = {
     "limits.leftover-attachment-counts[of=in-tree-claim]": NEWEST,
     "matching.scoring-goes-by-share-used[volumes=petabytes]": NEWEST,
 }
+# The search has found these too, but they have an upstream report.
+REPORTED = {"topology.volume-affinity-by-node-name": NEWEST}
 # Two rare races, and two that need a fault between a component and the API server.
 NOT_BY_KUBECTL = (
     "filter.spread-woken-by-lost-zone[node=deleted]",
@@ -46,9 +48,9 @@ def test_every_entry_is_accounted_for():
     assert all(scenarios & set(re.findall(r"`([\w.-]+)", each)) for each in entries)
 
 
-@pytest.mark.parametrize("id", CASES)
+@pytest.mark.parametrize("id", CASES | REPORTED)
 def test_it_reproduces(tmp_path, id):
-    release = CASES[id]
+    release = (CASES | REPORTED)[id]
     run = conformance_run(
         tmp_path, f"--only={id}", f"--kube-version={release}", f"--source={source_of(release)}"
     )

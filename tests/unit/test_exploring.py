@@ -1,22 +1,28 @@
 """Generating, shrinking, grouping and confirming, with no cluster."""
 
+import threading
 from concurrent.futures import Future
-from itertools import cycle, islice
+from itertools import count, cycle, islice
+from random import Random
 
 import pytest
 
+from conformance.base.data import KNOWN_DEFECTS
 from conformance.base.errors import SetupError
 from conformance.base.versions import Version
 from conformance.explore import symptoms
+from conformance.explore.aiming import Aim
 from conformance.explore.causes import Listed
 from conformance.explore.folder import story
 from conformance.explore.generator import cases
+from conformance.explore.new_fields import unvaried
 from conformance.explore.pairs import DecidingPairs
 from conformance.explore.question_cases import question_cases
-from conformance.explore.reach import Reach
+from conformance.explore.reach import Reach, focus_of
 from conformance.explore.search import Search, SearchStats
 from conformance.explore.shrinking import fewest_steps, fewest_traits
 from conformance.explore.trial import SearchCase, Trial
+from conformance.results.defects_file import read_entries
 from conformance.steps.asking import differences
 from conformance.steps.model import PROTECTED, Inventory, Step
 from conformance.steps.pod_states import Effect, StepResult, Stranded
@@ -136,10 +142,10 @@ class Scripted:
 class Compared(Scripted):
     """`shows` gives the nodes that each side answers."""
 
-    case = SearchCase((NODE, Step.of("ask", "pod-9")), ("differs",))
+    case, part = SearchCase((NODE, Step.of("ask", "pod-9")), ("differs",)), "nodes"
 
     def _trial(self, case, shows):
-        here, there = ({"pod-9": {"nodes": nodes}} for nodes in shows)
+        here, there = ({"pod-9": {self.part: nodes}} for nodes in shows)
         found = [
             symptoms.of_difference("differs", each, case.steps, ("a", "b"))
             for each in differences(here, there)
@@ -203,6 +209,82 @@ def test_the_search_is_steered_away_from_a_cause():
 
     spent, other = Step.of("ask", "pod-5", port=True, memory=2), Step.of("ask", "pod-6", cpu=1)
     assert list(tally.unspent((NODE,), iter([spent, other]))) == [other]
+
+
+def test_shrinking_does_not_turn_a_new_difference_into_a_known_one():
+    steps = (NODE, Step.of("create", "pod-1", on="node-1", cpu=1), Step.of("score", "pod-9", memory=1))
+    trials = Compared(
+        lambda steps, fast: "ab" if len(steps) == 3 and "cpu" in steps[1].traits else "aa", count=1
+    )
+    trials.case, trials.part, tally = SearchCase(steps, ("differs",)), "best", SearchStats()
+    # This pair of releases differs for a pod with no requests.
+    listed = Listed(read_entries(KNOWN_DEFECTS), Version.parse("1.33.4"), Version.parse("1.32.3"))
+
+    Search(trials, listed, tally, lambda: None).run(trials.cases(), 60)
+
+    assert [(each.trial.case.steps, each.known_as) for each in tally.findings] == [(steps, None)]
+
+
+def test_the_search_goes_on_while_a_difference_is_shrunk():
+    trials, searched_meanwhile = Compared(lambda steps, fast: "aa"), threading.Event()
+    trials.width, calls = 2, count()
+
+    def shows(steps, fast):
+        if threading.current_thread().name.startswith("triage"):
+            return "ab" if searched_meanwhile.wait(20) else "aa"
+        if next(calls) == 3:
+            searched_meanwhile.set()
+        return "aa" if searched_meanwhile.is_set() else "ab"
+
+    trials._shows, tally = shows, SearchStats()
+    search = Search(trials, Listed([], RELEASE, RELEASE), tally, lambda: None)
+    search._wants_case = lambda seconds: not searched_meanwhile.is_set()
+    search.run(trials.cases(), 60)
+
+    assert (tally.cases, len(tally.findings)) == (4, 1)
+
+
+def test_a_pair_decides_only_if_each_of_its_traits_changes_the_answer():
+    pairs, pods = DecidingPairs(REACH), [{"port": True, "cpu": 1, "memory": 1}]
+    pods += ({key: value for key, value in pods[0].items() if key != left_out} for left_out in pods[0])
+    steps = [Step.of("ask", f"pod-{number}", **each) for number, each in enumerate(pods)]
+
+    pairs.note(
+        steps,
+        {step.name: {"admitted": True, "nodes": nodes} for step, nodes in zip(steps, "abca", strict=True)},
+    )
+
+    assert set(pairs.possible) - set(pairs.undecided) == {("cpu", "port")}
+
+
+def test_a_limit_is_asked_at_just_below_and_just_above():
+    nodes = [Step.of("create", f"node-{number}", cpu=8) for number in (1, 2, 3)]
+    aim = Aim(Inventory([*nodes, Step.of("create", "pod-1", on="node-1", cpu=2)]), Random(0))
+
+    assert {5, 6, 7, 8, 9} <= {aim.value("cpu", {}) for _ in range(200)}
+    assert {2, 3, 4} <= {aim.value("min_domains", {"spread": ("red by node",)}) for _ in range(200)}
+
+
+def test_with_a_plugin_each_new_test_pod_has_one_of_its_traits():
+    reach = Reach(RELEASE, focus=focus_of(["PodTopologySpread"]))
+    questions = [step for case in islice(asking(0, reach), 3) for step in case if step.is_question]
+
+    # The others are the same pods without that trait, which show whether it has decided.
+    assert sum(bool(step.traits.keys() & reach.focus) for step in questions) > 0.8 * len(questions)
+    assert all(any("spread" in step.traits for step in case) for case in islice(cases(0, reach), 20))
+
+
+def test_only_a_new_field_that_no_step_sets_is_listed():
+    old = {"Pod.spec"}
+    new = {
+        "Pod.spec.resources",
+        "Pod.spec.resources.requests",
+        "Pod.spec.resources.limits",
+        "Node.spec.a",
+        "Node.spec.a.b",
+    }
+
+    assert unvaried(old | new, old) == ["Node.spec.a", "Pod.spec.resources.limits"]
 
 
 def test_a_search_that_judges_nothing_is_an_error():

@@ -29,6 +29,7 @@ CONTROLS = {
     ),
     "topology.every-bound-volume-confines-pod": Control(FIRST_VOLUME, f"by-second {ON_SECOND}"),
     "topology.every-zone-label-confines-pod": Control(FIRST_VOLUME, f"by-last {ON_SECOND}"),
+    "topology.volume-affinity-by-node-name": of_release(f"user {ON_SECOND}"),
     "topology.volume-affinity-is-read-in-full": Control(
         "SeesOnlyFirst PersistentVolume.spec.nodeAffinity.required.nodeSelectorTerms",
         "by-term to be accepted by node-2, but it was refused",
