@@ -11,14 +11,14 @@ from benchmarks.figures import HEADER, Figure
 from benchmarks.fills import fills
 from benchmarks.rehearsals import largest, rehearsals
 from benchmarks.reports import reports
-from benchmarks.searches import searches
+from benchmarks.searches import searches, strandings
 from benchmarks.starts import starts
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
 from conformance.results.model import ExitCode
 
-_PARTS = ("answers", "reports", "starts", "costs", "searches", "fills", "rehearsals", "largest")
+_PARTS = ("answers", "reports", "starts", "costs", "searches", "strandings", "fills", "rehearsals", "largest")
 
 
 def _words(context: click.Context, parameter: click.Parameter, command: str) -> list[str]:
@@ -56,6 +56,7 @@ def main(parts: tuple[str, ...], kube_version: str, plain_driver: list[str], pla
             "starts": partial(starts, programs, say),
             "costs": partial(costs, programs),
             "searches": partial(searches, programs, plain_asker),
+            "strandings": partial(strandings, programs),
             "fills": partial(fills, programs, plain_driver),
             "rehearsals": partial(rehearsals, programs),
             "largest": partial(largest, programs),

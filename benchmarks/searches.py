@@ -20,17 +20,28 @@ def searches(programs: Programs, plain_asker: Sequence[str]) -> Iterator[Figure]
     compared = _explore("questions", _COMPARING_S, f"--kube-version={version}", f"--against={version}")
     rate = 60 * compared["questions"] / compared["seconds"]
     basis = f"{compared['questions']} in {compared['seconds']:.0f} s"
-    yield Figure("Questions a minute, each asked of both sides", rate, basis, least=1000)
+    yield Figure("Questions a minute, each asked of both sides", rate, basis, least=20_000)
+    basis = f"{compared['cases']} cases, in which {compared['deciding_pairs']} of {compared['pairs']} pairs decided"
+    yield Figure(
+        "Worlds a minute, each built on both sides",
+        60 * compared["cases"] / compared["seconds"],
+        basis,
+        least=60,
+    )
     name = "Answers a minute, against the baseline's"
     if plain_asker:
         _, printed = timed([word.format(bins=folder, etcd=programs[ETCD].path) for word in plain_asker])
-        if not (plain := re.search(r"(\d+) a minute", printed)):
+        if not (plain := max(map(int, re.findall(r"(\d+) a minute", printed)), default=0)):
             raise SetupError(
                 f"--plain-asker must print a rate like `1500 a minute`. It said:\n{printed[-2000:]}"
             )
-        yield Figure(name, 2 * rate / int(plain[1]), f"{2 * rate:.0f}, {plain[1]}")
+        yield Figure(name, 2 * rate / plain, f"{2 * rate:.0f}, {plain}")
     else:
         yield Figure(name, None, "no --plain-asker")
+
+
+def strandings(programs: Programs) -> Iterator[Figure]:
+    version = programs[SCHEDULER].version
     stranded = _explore("stranded", _STRANDING_S, f"--kube-version={version}", "--oracle=stranded")
     basis = f"{stranded['cases']} in {stranded['seconds']:.0f} s, with {len(stranded['findings'])} findings"
     yield Figure(

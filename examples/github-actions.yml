@@ -15,7 +15,7 @@ env:
   FROM: "1.33.4"
   TO: "1.34.3"
   # Such as: --accepted accepted.yaml --manifests deploy. conformance.toml is read too.
-  QUALIFY_OPTIONS: --minutes 23
+  QUALIFY_OPTIONS: ""
 
 jobs:
   qualify:
@@ -33,27 +33,22 @@ jobs:
         with:
           path: ~/.cache/kube-scheduling-conformance
           key: conformance-${{ runner.os }}-${{ runner.arch }}-${{ env.FROM }}-${{ env.TO }}
-      - name: Restore the baseline
+      - name: Restore earlier results
         uses: actions/cache/restore@v5
         with:
-          path: baseline
-          key: baseline-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: baseline-
+          path: ~/.cache/kube-scheduling-conformance/results
+          key: results-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: results-
       - name: Qualify the upgrade
         run: |
           read -ra options <<<"$QUALIFY_OPTIONS"
-          status=0
-          conformance qualify --from "$FROM" --to "$TO" --baseline baseline --out qualification "${options[@]}" || status=$?
-          for side in from to; do
-            if [ -f "qualification/$side/report.json" ]; then install -D "qualification/$side/report.json" "baseline/$side/report.json"; fi
-          done
-          exit "$status"
-      - name: Keep the baseline
-        if: ${{ !cancelled() && hashFiles('baseline/**') != '' }}
+          conformance qualify --from "$FROM" --to "$TO" --out qualification "${options[@]}"
+      - name: Keep the results
+        if: ${{ !cancelled() }}
         uses: actions/cache/save@v5
         with:
-          path: baseline
-          key: baseline-${{ github.run_id }}-${{ github.run_attempt }}
+          path: ~/.cache/kube-scheduling-conformance/results
+          key: results-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Show the page
         if: ${{ !cancelled() && hashFiles('qualification/qualification.md') != '' }}
         run: cat qualification/qualification.md >>"$GITHUB_STEP_SUMMARY"

@@ -8,23 +8,18 @@ qualify:
     FROM: "1.33.4"
     TO: "1.34.3"
     # Such as: --accepted accepted.yaml --manifests deploy. conformance.toml is read too.
-    QUALIFY_OPTIONS: --minutes 23
+    QUALIFY_OPTIONS: ""
     # GitLab caches only what is in the project's folder.
     XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
   cache:
     key: qualify
-    paths: [.cache/kube-scheduling-conformance, baseline]
+    paths: [.cache/kube-scheduling-conformance]
     when: always
   script:
     - python -m pip install "$SUITE"
     - |
       read -ra options <<<"$QUALIFY_OPTIONS"
-      status=0
-      conformance qualify --from "$FROM" --to "$TO" --baseline baseline --out qualification "${options[@]}" || status=$?
-      for side in from to; do
-        if [ -f "qualification/$side/report.json" ]; then install -D "qualification/$side/report.json" "baseline/$side/report.json"; fi
-      done
-      exit "$status"
+      conformance qualify --from "$FROM" --to "$TO" --out qualification "${options[@]}"
   artifacts:
     when: always
     paths: [qualification]

@@ -7,7 +7,8 @@ from pathlib import Path
 from conformance.base.errors import CannotRun
 from conformance.base.text import count_of
 from conformance.binaries.cache import Say
-from conformance.output.reports import begin_run
+from conformance.output.folder import plain_write_errors
+from conformance.output.reports import begin_run, write_report
 from conformance.plugin.case import Case
 from conformance.qualify.baseline import EarlierResults, joined
 from conformance.qualify.folder import NEW, OLD
@@ -65,6 +66,8 @@ class ScenariosStep:
         if isinstance(before, Report):
             self._of_old.keep(before)
             before = joined(earlier, before)
+            with plain_write_errors(commands.out):
+                write_report(commands.out / OLD, before)
         return replace(evidence, before=before)
 
     def _needed(self, after: Report) -> set[str]:

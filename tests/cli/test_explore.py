@@ -120,6 +120,7 @@ def test_an_interrupted_search_says_so_and_leaves_nothing(tmp_path, programs):
         (["--kube-version=1.33", "--kube-version=1.34"], "takes one --kube-version"),
         (["--replay=none.json"], "none.json cannot be read"),
         (["--replay=findings.json", "--seed=1"], "Leave out --seconds and --seed"),
+        (["--plugin=PrioritySort"], "no steps that aim at PrioritySort"),
         (["--oracle=differs"], "needs a second release"),
         (["--against=1.33", "--oracle=stale"], "Only `differs` uses the --against options"),
         (["--against=nowhere"], "neither a version nor a folder"),

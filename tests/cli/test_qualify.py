@@ -23,6 +23,7 @@ from tests.support.runs import (
     execute,
     private_tmp,
     with_fault,
+    without_earlier_results,
 )
 
 OLDER = "1.33.4"
@@ -198,14 +199,19 @@ def test_a_release_against_itself_is_go_by_the_workflow(tmp_path, programs):
             yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["qualify"]["script"][1:]
         ).split()
     )
-    variables = {"FROM": TESTED, "TO": TESTED, "QUALIFY_OPTIONS": f"--only={PLAIN}"}
+    variables = {"FROM": TESTED, "TO": TESTED, "QUALIFY_OPTIONS": f"--only={PLAIN} --only={HINTED}"}
+    variables |= without_earlier_results(tmp_path)
     variables["PATH"] = f"{Path(CONFORMANCE).parent}:{os.environ['PATH']}"
 
-    for has_baseline in (False, True):
+    for is_cached in (False, True):
         run = execute(["bash", "-ec", script], tmp_path, **variables)
 
         found = json.loads((tmp_path / "qualification/qualification.json").read_text())
-        assert (run.status, "baseline" in ids(found, "checked")) == (0, has_baseline), run.output
+        assert (run.status, "cache" in ids(found, "checked")) == (0, is_cached), run.output
+        # The other case plainly passes on the new side.
+        old_side = json.loads((tmp_path / "qualification/from/report.json").read_text())
+        assert [each["id"] for each in old_side["scenarios"]] == [HINTED]
+        assert (f"of the core profile on {TESTED}" in run.output) != is_cached
 
 
 @pytest.mark.long

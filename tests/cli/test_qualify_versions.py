@@ -1,12 +1,13 @@
 """`qualify` with the versions that people have: a vendor's, a snapshot's, and several minors apart."""
 
 import json
+import shutil
 
 import pytest
 
 from conformance.workloads.header import SnapshotHeader
 from tests.cli.test_qualify import OLDER, PLAIN, ids, qualify
-from tests.support.runs import TESTED
+from tests.support.runs import TESTED, without_earlier_results
 
 QUICK = ("--step=scenarios", f"--only={PLAIN}", "-n1")
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}
@@ -65,13 +66,18 @@ def test_a_downgrade_of_two_minors_runs_each_release_once_and_serves_as_a_baseli
         logs = sorted((tmp_path / "out").glob("hop-*/*.log"))
         return [f"{log.parent.name}/{log.stem}" for log in logs if "--baseline" not in log.read_text()]
 
-    run, found = qualify(tmp_path, f"--from={TESTED}", "--to=1.32.3", *QUICK)
+    listed = [*QUICK, "--only=capacity.opting-out-wakes-pod[driver=updated]"]
+    run, found = qualify(
+        tmp_path, f"--from={TESTED}", "--to=1.32.3", *listed, **without_earlier_results(tmp_path)
+    )
 
     assert run.status == 0, run.output
     assert [each["id"] for each in found["hops"]] == ["1.34 to 1.33", "1.33 to 1.32"]
     assert runs() == ["hop-1/from", "hop-1/to", "hop-2/to"]
 
-    again, _ = qualify(tmp_path, "--from=1.32.3", f"--to={TESTED}", "--baseline=out", *QUICK)
+    shutil.rmtree(tmp_path / "cache/results")
+    options = ["--from=1.32.3", f"--to={TESTED}", "--baseline=out", *listed]
+    again, _ = qualify(tmp_path, *options, **without_earlier_results(tmp_path))
 
     assert (again.status, runs()) == (0, ["hop-1/to", "hop-2/to"]), again.output
 

@@ -1,8 +1,27 @@
 """Questions to real schedulers, and the oracles that rest on them."""
 
+from contextlib import closing
+from itertools import islice
+
 import pytest
 
-from tests.support.runs import bin_dir, conformance_run, with_fault, write_scenarios
+from conformance.base.versions import Version
+from conformance.explore.pairs import DecidingPairs
+from conformance.explore.question_cases import question_cases
+from conformance.explore.reach import Reach
+from conformance.explore.trial import SearchCase, Trials
+from conformance.plugin.config import RunConfig
+from conformance.providers.options import ClusterOptions
+from conformance.runner.side import Side
+from tests.support.runs import (
+    NEWEST,
+    TESTED,
+    bin_dir,
+    conformance_run,
+    source_of,
+    with_fault,
+    write_scenarios,
+)
 from tests.support.searches import BRISK, explore, index, replay
 
 NODE = {"create": "node-1"}
@@ -69,6 +88,33 @@ def test_answers(tmp_path, programs):
     run = conformance_run(tmp_path, write_scenarios(tmp_path, ANSWERS), "-n1")
 
     assert list(run.outcomes.values()) == ["passed"] * 3, run.output
+
+
+@pytest.mark.parametrize("release", [TESTED, pytest.param(NEWEST, marks=pytest.mark.long)])
+def test_relayed_questions_get_the_answers_of_stored_ones(release):
+    options = ClusterOptions(
+        versions=(Version.parse(release),), named_source=source_of(release), timeout_scale=0.4
+    )
+    side = Side.of(RunConfig(cluster=options), print)
+    reach = Reach(side.version, focus=("claims", "device_claims", "priority"))
+    worlds = question_cases(1, reach, 3, DecidingPairs(reach), lambda _, pods: list(pods)[::5])
+    cases = [SearchCase(steps, ("stale",)) for steps in islice(worlds, 2)]
+
+    with closing(Trials([side], 1)) as trials:
+        relayed, stored = (
+            [trials.submit(each, fast=fast).result() for each in cases] for fast in (True, False)
+        )
+
+    assert [each.undecided for each in (*relayed, *stored)] == [None] * 4
+    assert [each.answers for each in relayed] == [each.answers for each in stored]
+    assert {part for each in stored for answer in each.answers.values() for part in answer} >= {
+        "victims",
+        "best",
+    }
+    assert ["relay to the API server" in each[0].cluster.simulated for each in (relayed, stored)] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.long

@@ -14,6 +14,7 @@ import psutil
 
 from conformance.base.polling import poll
 from conformance.base.versions import Version
+from conformance.binaries.cache import CACHE_VARIABLE, cache_home
 from tests.support.preloaded import run_preloaded
 
 TESTED, NEWEST, OF_AUTOSCALER = "1.34.3", "1.38.0-rc.0", "1.36.3"
@@ -85,6 +86,15 @@ def private_tmp(folder):
     """Variables for a run whose leftovers `assert_no_leftover` can find."""
     (folder / "tmp").mkdir(exist_ok=True)
     return {"TMPDIR": folder / "tmp", "DOCKER_HOST": f"unix://{folder}/no-engine"}
+
+
+def without_earlier_results(folder):
+    """Variables for a run whose cache has the usual programs, but no results of another test."""
+    (cache := folder / "cache").mkdir(exist_ok=True)
+    for source in cache_home().glob("*-*/"):
+        if not (cache / source.name).exists():
+            (cache / source.name).symlink_to(source)
+    return {CACHE_VARIABLE: cache}
 
 
 def assert_no_leftover(folder):
