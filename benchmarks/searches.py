@@ -21,7 +21,7 @@ def searches(programs: Programs, plain_asker: Sequence[str]) -> Iterator[Figure]
     rate = 60 * compared["questions"] / compared["seconds"]
     basis = f"{compared['questions']} in {compared['seconds']:.0f} s"
     yield Figure("Questions a minute, each asked of both sides", rate, basis, least=20_000)
-    basis = f"{compared['cases']} cases, in which {compared['deciding_pairs']} of {compared['pairs']} pairs decided"
+    basis = f"{compared['cases']} worlds; {compared['deciding_pairs']} of {compared['pairs']} pairs decided"
     yield Figure(
         "Worlds a minute, each built on both sides",
         60 * compared["cases"] / compared["seconds"],

@@ -31,15 +31,19 @@ class ScenariosStep:
         # This is read before the new side runs, which may have the same programs.
         self._cached = self._of_old.in_cache()
 
-    def run(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
-        old, new = self._old, self._new
-        doing = f"Running the core profile on {new.name}"
-        after = commands.run(NEW, doing, [*new.arguments, *self._inputs.selection])
-        yield (evidence := replace(evidence, after=after))
+    def on_new(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        doing = f"Running the core profile on {self._new.name}"
+        after = commands.run(NEW, doing, [*self._new.arguments, *self._inputs.selection])
+        if isinstance(after, Report):
+            self._of_new.keep(after)
+        yield replace(evidence, after=after)
+
+    def on_old(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
+        """Run the cases that the new side's results call for, and then repeat any suspected race on both."""
+        old, new, after = self._old, self._new, evidence.after
         if isinstance(after, NotRun):
             yield replace(evidence, before=after)
             return
-        self._of_new.keep(after)
         yield (evidence := self._with_old_side(commands, evidence, after))
         yield (evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, old, new)))
         yield replace(evidence, repeats=repeat_suspects(commands, old, new, suspects(evidence)))

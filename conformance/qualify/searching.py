@@ -15,7 +15,7 @@ from conformance.runner.side import Side
 from conformance.verdict.evidence import MovedWorkload, NotRun, SearchFinding, SearchResult, SnapshotAnswers
 from conformance.workloads.gaps import Cause, Gap
 
-_SHARE_OF_TIME, _LEAST_S, _USUAL_S, _MOST_S = 0.3, 20, 45, 600
+_SHARE_OF_TIME, _LEAST_S, _USUAL_S, _MOST_S = 0.3, 20, 60, 600
 
 
 def search(commands: Commands, old: Side, new: Side, spare_s: float | None) -> SearchResult | NotRun:

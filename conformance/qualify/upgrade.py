@@ -10,8 +10,8 @@ from conformance.qualify import preflight
 from conformance.qualify.costing import measure_cost
 from conformance.qualify.disturbing import disturb
 from conformance.qualify.inputs import Inputs
-from conformance.qualify.lanes import Run, side_by_side
 from conformance.qualify.options import refuse_steps
+from conformance.qualify.overlapping import Run, side_by_side
 from conformance.qualify.preflight_step import PreflightStep
 from conformance.qualify.rehearsing import rehearse
 from conformance.qualify.scenarios_step import ScenariosStep
@@ -32,7 +32,6 @@ from conformance.verdict.evidence import (
     Why,
 )
 
-_COST_S = 200
 _NEED_KUBE_SCHEDULER = (QualifyStep.REHEARSAL, QualifyStep.COST, QualifyStep.SEARCH, QualifyStep.DISTURB)
 
 
@@ -89,22 +88,19 @@ class UpgradeCheck:
         yield evidence
         if evidence.refusal:
             return
-
-        def runs(steps: Mapping[QualifyStep, Run | None]) -> list[Run]:
-            return [run for step, run in steps.items() if run and step in asked]
-
-        scenarios = self._scenarios.run if self._scenarios else None
-        first = {QualifyStep.SCENARIOS: scenarios, QualifyStep.DISTURB: self._disturb}
-        second = {
-            QualifyStep.UPGRADE: self._lifecycle,
-            QualifyStep.REHEARSAL: self._rehearsal,
-            QualifyStep.SEARCH: self._search,
-        }
-        for so_far in side_by_side([runs(first), runs(second)], commands, evidence):
-            yield (evidence := so_far)
-        # The cost step compares CPU times, so it has the machine to itself.
-        if QualifyStep.COST in asked:
-            yield from self._cost(commands, evidence)
+        scenarios = self._scenarios
+        # In each pair, one step mostly waits. The last three count on the cores, so each runs alone.
+        rounds: list[Mapping[QualifyStep, Run | None]] = [
+            {QualifyStep.SCENARIOS: scenarios and scenarios.on_new, QualifyStep.UPGRADE: self._lifecycle},
+            {QualifyStep.SCENARIOS: scenarios and scenarios.on_old, QualifyStep.REHEARSAL: self._rehearsal},
+            {QualifyStep.COST: self._cost},
+            {QualifyStep.SEARCH: self._search},
+            {QualifyStep.DISTURB: self._disturb},
+        ]
+        for each in rounds:
+            runs = [run for step, run in each.items() if run and step in asked]
+            for so_far in side_by_side(runs, commands, evidence):
+                yield (evidence := so_far)
 
     def _lifecycle(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         yield replace(evidence, lifecycle=self._upgrade(commands))
@@ -126,23 +122,21 @@ class UpgradeCheck:
         if self._inputs.config.cluster.scheduler_command:
             yield replace(evidence, search=NotRun(Why.OWN_SCHEDULER))
         else:
-            spare_s = 0 if evidence.only else self._spare_s(commands, evidence)
+            spare_s = 0 if evidence.only else self._spare_s(commands)
             yield replace(evidence, search=search(commands, self._old, self._new, spare_s))
 
     def _disturb(self, commands: Commands, evidence: Evidence) -> Iterator[Evidence]:
         if self._inputs.config.cluster.scheduler_command:
             return
         old, new = self._old, self._new
-        disturbed = disturb(commands, new, evidence, self._inputs.cases, self._spare_s(commands, evidence))
+        disturbed = disturb(commands, new, evidence, self._inputs.cases, self._spare_s(commands))
         yield (evidence := replace(evidence, disturbed=disturbed))
         repeats = repeat_suspects(commands, old, new, suspected_failures(disturbed_pair(evidence)))
         yield replace(evidence, repeats=evidence.repeats | repeats)
 
-    def _spare_s(self, commands: Commands, evidence: Evidence) -> float | None:
-        """Return the time that is left of --minutes for the search and the faults, if the user gave that."""
-        if not self._inputs.options.minutes:
-            return None
-        return commands.left_s - (_COST_S if evidence.cost == NOT_REACHED else 0)
+    def _spare_s(self, commands: Commands) -> float | None:
+        """Return the time that is left of --minutes, if the user gave that option."""
+        return commands.left_s if self._inputs.options.minutes else None
 
     def _upgrade(self, commands: Commands) -> Report | NotRun:
         earlier, later = sorted((self._old, self._new), key=lambda side: side.version.rank)

@@ -9,7 +9,7 @@ from conformance.base.versions import Version
 from conformance.binaries.cache import CACHE_VARIABLE
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import ClusterOptions
-from conformance.qualify import lanes
+from conformance.qualify import overlapping
 from conformance.qualify.baseline import EarlierResults
 from conformance.results.model import CaseResult, Outcome, Report
 from conformance.runner import driver
@@ -67,8 +67,8 @@ def test_the_results_of_a_script_are_not_kept(tmp_path, monkeypatch, programs, c
     assert EarlierResults(side, cases, 1).in_cache() is None
 
 
-def test_lanes_overlap_and_their_evidence_is_joined(tmp_path, monkeypatch):
-    monkeypatch.setattr(lanes, "_BYTES_PER_LANE", 1024)
+def test_steps_overlap_and_their_evidence_is_joined(tmp_path, monkeypatch):
+    monkeypatch.setattr(overlapping, "_BYTES_PER_STEP", 1024)
     both = threading.Barrier(2, timeout=20)
 
     def step_that_sets(**changes):
@@ -78,14 +78,14 @@ def test_lanes_overlap_and_their_evidence_is_joined(tmp_path, monkeypatch):
 
         return step
 
-    steps = [[step_that_sets(cached_cases=3)], [step_that_sets(refusal="no")]]
+    steps = [step_that_sets(cached_cases=3), step_that_sets(refusal="no")]
 
-    *_, last = lanes.side_by_side(steps, Commands(tmp_path, 60, None, print), Evidence("a", "b"))
+    *_, last = overlapping.side_by_side(steps, Commands(tmp_path, 60, None, print), Evidence("a", "b"))
 
     assert (last.cached_cases, last.refusal) == (3, "no")
 
 
-def test_an_error_in_one_lane_ends_the_time_of_the_other(tmp_path):
+def test_an_error_in_one_step_ends_the_time_of_the_other(tmp_path):
     def breaks(commands, evidence):
         raise KeyError
         yield
@@ -93,6 +93,6 @@ def test_an_error_in_one_lane_ends_the_time_of_the_other(tmp_path):
     commands = Commands(tmp_path, 600, None, print)
 
     with pytest.raises(KeyError):
-        list(lanes.side_by_side([[breaks], []], commands, Evidence("a", "b")))
+        list(overlapping.side_by_side([breaks, breaks], commands, Evidence("a", "b")))
 
     assert commands.left_s == 0
