@@ -48,7 +48,7 @@ from conformance.runner import driver
     type=click.IntRange(0),
     metavar="N",
     help=f"Run this many cases at once, each on its own cluster. "
-    f"The default is {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
+    f"The default is up to {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
 )
 @click.option(
     "--tx",
@@ -83,10 +83,18 @@ def _run(
     terminal: Terminal,
 ) -> ExitCode:
     began, options = time.monotonic(), run_config.cluster
+    is_default = workers is None
     workers = PROVIDERS[options.provider].default_workers if workers is None else workers
     run_config.check_workers(are_several=workers > 1 or bool(remote))
     check_folder(run_config.out, RUN)
     cases, blank = driver.collect(paths, run_config)
+    if (
+        is_default
+        and not (paths or run_config.disturbs)
+        and all(each.scenario.profile == "core" for each in cases)
+    ):
+        # A worker's start costs as much CPU as ten of these cases.
+        workers = min(workers, max(len(cases) * run_config.repeat // 10, (os.cpu_count() or 1) * 2))
     for flag, profile in _unused_options(run_config, cases):
         terminal.say(f"Warning: no selected case uses {flag}. It is for --profile {profile}.")
     try:

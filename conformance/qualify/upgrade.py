@@ -88,11 +88,11 @@ class UpgradeCheck:
         yield evidence
         if evidence.refusal:
             return
-        scenarios = self._scenarios
+        on_new, on_old = (self._scenarios.on_new, self._scenarios.on_old) if self._scenarios else (None, None)
         # In each pair, one step mostly waits. The last three count on the cores, so each runs alone.
         rounds: list[Mapping[QualifyStep, Run | None]] = [
-            {QualifyStep.SCENARIOS: scenarios and scenarios.on_new, QualifyStep.UPGRADE: self._lifecycle},
-            {QualifyStep.SCENARIOS: scenarios and scenarios.on_old, QualifyStep.REHEARSAL: self._rehearsal},
+            {QualifyStep.SCENARIOS: on_new, QualifyStep.UPGRADE: self._lifecycle},
+            {QualifyStep.SCENARIOS: on_old, QualifyStep.REHEARSAL: self._rehearsal},
             {QualifyStep.COST: self._cost},
             {QualifyStep.SEARCH: self._search},
             {QualifyStep.DISTURB: self._disturb},
