@@ -48,7 +48,7 @@ from conformance.runner import driver
     type=click.IntRange(0),
     metavar="N",
     help=f"Run this many cases at once, each on its own cluster. "
-    f"The default is up to {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
+    f"Default: up to {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
 )
 @click.option(
     "--tx",
