@@ -119,7 +119,9 @@ class WorldSession:
         self._context.client.create(kinds.NAMESPACE, {"metadata": {"name": self.namespace}})
         spec = self.cluster.spec
         # No invariant reads events, and under load they are a third of all changes.
-        self._recorder.start(with_events=not (spec.is_under_load or spec.relays_questions))
+        self._recorder.start(
+            with_events=not (spec.is_under_load or (spec.relays_questions and spec.is_compared))
+        )
         for invariant in self._invariants:
             self._record_for(invariant)
         self._context.client.uses.start()

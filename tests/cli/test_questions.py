@@ -98,7 +98,7 @@ def test_relayed_questions_get_the_answers_of_stored_ones(release):
     side = Side.of(RunConfig(cluster=options), print)
     reach = Reach(side.version, focus=("claims", "device_claims", "priority"))
     worlds = question_cases(1, reach, 3, DecidingPairs(reach), lambda _, pods: list(pods)[::5])
-    cases = [SearchCase(steps, ("stale",)) for steps in islice(worlds, 2)]
+    cases = [SearchCase(steps, ("stale", "unsettled")) for steps in islice(worlds, 2)]
 
     with closing(Trials([side], 1)) as trials:
         relayed, stored = (
