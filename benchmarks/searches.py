@@ -18,16 +18,11 @@ _COMPARING_S, _STRANDING_S = 300, 600
 def searches(programs: Programs, plain_asker: Sequence[str]) -> Iterator[Figure]:
     folder, version = programs[SCHEDULER].path.parent, programs[SCHEDULER].version
     compared = _explore("questions", _COMPARING_S, f"--kube-version={version}", f"--against={version}")
-    rate = 60 * compared["questions"] / compared["seconds"]
+    rate = _per_minute(compared, "questions")
     basis = f"{compared['questions']} in {compared['seconds']:.0f} s"
     yield Figure("Questions a minute, each asked of both sides", rate, basis, least=20_000)
     basis = f"{compared['cases']} worlds; {compared['deciding_pairs']} of {compared['pairs']} pairs decided"
-    yield Figure(
-        "Worlds a minute, each built on both sides",
-        60 * compared["cases"] / compared["seconds"],
-        basis,
-        least=60,
-    )
+    yield Figure("Worlds a minute, each built on both sides", _per_minute(compared, "cases"), basis, least=60)
     name = "Answers a minute, against the baseline's"
     if plain_asker:
         _, printed = timed([word.format(bins=folder, etcd=programs[ETCD].path) for word in plain_asker])
@@ -44,12 +39,11 @@ def strandings(programs: Programs) -> Iterator[Figure]:
     version = programs[SCHEDULER].version
     stranded = _explore("stranded", _STRANDING_S, f"--kube-version={version}", "--oracle=stranded")
     basis = f"{stranded['cases']} in {stranded['seconds']:.0f} s, with {len(stranded['findings'])} findings"
-    yield Figure(
-        "Cases a minute with the stranded oracle",
-        60 * stranded["cases"] / stranded["seconds"],
-        basis,
-        least=90,
-    )
+    yield Figure("Cases a minute with the stranded oracle", _per_minute(stranded, "cases"), basis, least=90)
+
+
+def _per_minute(findings: Any, key: str) -> float:
+    return float(60 * findings[key] / findings["seconds"])
 
 
 def _explore(name: str, seconds: int, *options: str) -> Any:

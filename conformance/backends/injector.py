@@ -34,7 +34,6 @@ _DESCRIPTIONS = {
     FaultName.WATCH_HELD: "was held back, with all that followed it",
     FaultName.WATCH_EXPIRED: "was hidden, with all that followed it, and the watch ended with 410",
 }
-_TOUCHED = "conformance.test/touched"
 
 
 @dataclass
@@ -183,7 +182,7 @@ class Injector(Fault):
         """Let another write come first. A conflict needs a real one: a controller may await its event."""
         try:
             if injection.fault == FaultName.CONFLICT:
-                touch = {"metadata": {"annotations": {_TOUCHED: str(self._recorder.now())}}}
+                touch = {"metadata": {"annotations": {objects.TOUCHED: str(self._recorder.now())}}}
                 self._scope.fakes_client.patch(request.path.removesuffix("/status"), touch)
             else:
                 revision = self._revision()

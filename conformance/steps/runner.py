@@ -21,7 +21,8 @@ _OF_STORAGE = (table.CLASS, table.CLAIM, table.VOLUME)
 _POLL_S = 1.2
 # The attach/detach controller syncs every 0.1 s, and needs several syncs to attach a volume.
 _ATTACH_S = 0.6
-_BIND_S, _TOUCHED = 0.1, "conformance.test/touched"
+# A binding that meets no conflict takes less than this.
+_BIND_S = 0.1
 
 
 class StepRunner:
@@ -279,7 +280,7 @@ class StepRunner:
 
         if not self._history.wait(is_done, _BIND_S):
             # After a conflict, the volume controller waits for its next sync or for a change of the claim.
-            touch = {"metadata": {"annotations": {_TOUCHED: str(len(self.results))}}}
+            touch = {"metadata": {"annotations": {objects.TOUCHED: str(len(self.results))}}}
             for each in self._storage_state().unsettled():
                 if kind_of(each.name) == table.CLAIM:
                     self._world.client.patch(kinds.CLAIM, each.name, touch)

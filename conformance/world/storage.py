@@ -18,7 +18,7 @@ from conformance.world.creation import check_kept
 from conformance.world.handle import Handle, Namespace, key_in
 from conformance.world.node import Node, NodeOrName, name_of
 
-_TOUCH = {"metadata": {"annotations": {"conformance.test/touched": "true"}}}
+_TOUCH = {"metadata": {"annotations": {objects.TOUCHED: "true"}}}
 _AMPLE_BYTES = 2**40
 
 
