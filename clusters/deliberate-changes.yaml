@@ -2,6 +2,13 @@
 # docs/known-defects.md gives the format. A difference that a bug or its fix makes is in known-defects.yaml.
 schema: 1
 changes:
+  - scenario: score.init-image-draws-pod
+    summary: The images of init containers and sidecars count in a node's score
+    since: 1.30.0
+    upstream: https://github.com/kubernetes/kubernetes/pull/123366
+    found_as: differs.best
+    traits: [node.has_image, question.init_cpu or question.sidecar_cpu]
+
   - scenario: filter.affinity-label-keys
     summary: Pod affinity takes matchLabelKeys and mismatchLabelKeys by default
     since: 1.31.0
