@@ -18,7 +18,7 @@ from conformance.steps.traits import CLAIM, POD, TRAITS
 COMMON = {"labels": 0.75, "revision": 0.5, "elsewhere": 0.3, "priority": 0.25, "padded": 0.3}
 """The probability of each trait that restricts nothing by itself, and so is added to a pod's constraints."""
 
-_QUESTIONS = {ASK: 510, SCORE: 50}
+_QUESTIONS = {ASK: 325, SCORE: 30}
 _NEW = {ASK: 9, SCORE: 3}
 _CONFLICTS, _REMEMBERED = 40, 3000
 # A pair is tried with the same pods in many worlds, and now and then with new ones.

@@ -9,7 +9,6 @@ import ssl
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import cached_property
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +19,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
 import orjson
+from urllib3.util import wait_for_read
 
 from conformance.api.kinds import Object
 
@@ -140,12 +140,13 @@ class ApiRelay(ThreadingHTTPServer):
 
 
 class _RelayHandler(BaseHTTPRequestHandler):
-    """Serves one connection through its own connection to the API server. If either breaks, both end."""
+    """Serves one connection through its own connection to the API server. A broken request ends both."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ApiRelay
     raw_requestline: bytes
+    _upstream: HTTPSConnection | None = None
 
     def handle(self) -> None:
         self._sockets = [self.connection]
@@ -159,11 +160,13 @@ class _RelayHandler(BaseHTTPRequestHandler):
             for each in self._sockets[1:]:
                 each.close()
 
-    @cached_property
-    def _upstream(self) -> HTTPSConnection:
+    def _connected(self) -> HTTPSConnection:
+        # The API server ends a connection that has been idle for 90 s, which makes its socket readable.
+        if self._upstream and self._upstream.sock and not wait_for_read(self._upstream.sock, 0):
+            return self._upstream
         relay = self.server
         is_component = self.connection.getpeercert(binary_form=True) == relay.certificate
-        upstream = HTTPSConnection(
+        upstream = self._upstream = HTTPSConnection(
             relay.upstream, context=relay.identified if is_component else relay.anonymous
         )
         upstream.connect()
@@ -207,8 +210,9 @@ class _RelayHandler(BaseHTTPRequestHandler):
         if request.method != self.command:
             headers["Content-Type"] = "application/merge-patch+json"
         body = None if request.body is None else orjson.dumps(request.body)
-        self._upstream.request(request.method, f"{request.path}?{request.query}", body, headers)
-        return self._upstream.getresponse()
+        upstream = self._connected()
+        upstream.request(request.method, f"{request.path}?{request.query}", body, headers)
+        return upstream.getresponse()
 
     def _send(self, request: ApiRequest) -> ApiResponse:
         response = _whole(self._open(request))
