@@ -45,6 +45,7 @@ def traits_of(kind: str, reach: Reach) -> dict[str, Trait]:
         key: trait
         for key, trait in TRAITS[kind].items()
         if not (since := trait.since or table.SINCE.get(kind)) or reach.release.at_least(Version.parse(since))
+        if key not in reach.dropped
     }
 
 

@@ -40,6 +40,8 @@ class Reach:
     has_gangs: bool = False
     focus: tuple[str, ...] = ()
     """If there are any, each test pod and each blocked pod has one of these traits."""
+    dropped: frozenset[str] = frozenset()
+    """The traits whose field every side's API server drops, since its gate is off."""
 
 
 def focus_of(plugins: Sequence[str]) -> tuple[str, ...]:

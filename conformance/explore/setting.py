@@ -1,6 +1,6 @@
 """Turns the options of `explore` into one or two control planes to test (sides) and an output folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,8 +52,10 @@ class Setting:
         )
         self.listed = Listed(entries, here, there, {gate for gate, _ in ours ^ theirs})
         oldest = min(here, there, key=lambda each: each.rank)
-        has_gangs = oldest.at_least(Version.parse(SINCE[GANG])) and all(map(_serves_gangs, self.sides))
-        self.reach = Reach(oldest, has_gangs, focus_of(config.plugins))
+        has_gangs = oldest.at_least(Version.parse(SINCE[GANG])) and all(_is_on("GenericWorkload", self.sides))
+        # A pod that loses its only request is best-effort, and no entry of the known defects could tell.
+        dropped = frozenset(() if any(_is_on("PodLevelResources", self.sides)) else ["pod_cpu"])
+        self.reach = Reach(oldest, has_gangs, focus_of(config.plugins), dropped)
         origin = {
             "version": str(here),
             "source": config.cluster.required_source or "",
@@ -103,9 +105,12 @@ def _oracles(own: ExploreOptions, can_be_asked: bool) -> set[str]:
     return oracles
 
 
-def _serves_gangs(side: Side) -> bool:
-    gates = {**side.programs[API_SERVER].gate_defaults, **gates_of(API_SERVER, side.spec.run_gates)}
-    return bool(gates.get("GenericWorkload"))
+def _is_on(gate: str, sides: Sequence[Side]) -> Iterator[bool]:
+    """Yield for each side whether its API server has the gate on."""
+    for side in sides:
+        program = side.programs[API_SERVER]
+        gates = {**program.gate_defaults, **gates_of(API_SERVER, side.spec.run_gates)}
+        yield gates[gate] if gate in gates else program.is_stable_and_on(gate)
 
 
 def _sides(config: RunConfig, own: ExploreOptions, say: Say) -> list[Side]:

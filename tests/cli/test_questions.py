@@ -6,9 +6,12 @@ from itertools import islice
 import pytest
 
 from conformance.base.versions import Version
+from conformance.cli import exploring
+from conformance.explore.changes import traits_of
 from conformance.explore.pairs import DecidingPairs
 from conformance.explore.question_cases import question_cases
 from conformance.explore.reach import Reach
+from conformance.explore.setting import Setting
 from conformance.explore.trial import SearchCase, Trials
 from conformance.plugin.config import RunConfig
 from conformance.providers.options import ClusterOptions
@@ -88,6 +91,22 @@ def test_answers(tmp_path, programs):
     run = conformance_run(tmp_path, write_scenarios(tmp_path, ANSWERS), "-n1")
 
     assert list(run.outcomes.values()) == ["passed"] * 3, run.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_asked"),
+    [
+        ([f"--kube-version={TESTED}"], True),
+        ([f"--kube-version={TESTED}", "--feature-gates=PodLevelResources=false"], False),
+        ([f"--kube-version={TESTED}", "--against-feature-gates=PodLevelResources=false"], True),
+        pytest.param([f"--kube-version={NEWEST}"], True, marks=pytest.mark.long),
+    ],
+)
+def test_pod_level_requests_are_asked_only_where_a_side_keeps_them(tmp_path, arguments, is_asked):
+    with exploring.explore.make_context("explore", [*arguments, f"--out={tmp_path}"]) as context:
+        setting = Setting(context.params, 1, print)
+
+    assert ("pod_cpu" in traits_of("pod", setting.reach)) == is_asked
 
 
 @pytest.mark.parametrize("release", [TESTED, pytest.param(NEWEST, marks=pytest.mark.long)])
