@@ -1,6 +1,7 @@
 """Asks the scheduler what it would do with a pod, by giving it a test pod (a "question") to try."""
 
 from collections.abc import Sequence
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -109,6 +110,7 @@ class Questions:
 
     def place(self, pod: Object) -> Answer:
         """Let the scheduler place the pod, and also answer where it preempts or which volumes it gets."""
+        scores = partial(self._scope.cluster.inspect().scheduler_scores, SCHEDULER)
         with self._context.action(f"let the scheduler place pod {objects.name(pod)}"):
             if not (name := self._create(pod, Depth.PLACE)):
                 return self._answer(name)
@@ -118,8 +120,14 @@ class Questions:
                 is_in_prebind = name in self._extender.feasible and all(map(self._volume_of, claims))
                 return bool(claims and is_in_prebind) or not self._open
 
+            def is_scored() -> bool:
+                nodes = self._extender.feasible.get(name, ())
+                return not self._open or len(nodes) < 2 or len(scores().get(name, ())) == len(nodes)
+
             self._scope.wait_for(is_decided, _UNANSWERED)
-        answer = self._with_best(name, self._scope.cluster.inspect().scheduler_scores(SCHEDULER))
+            # If its claims had their volumes already, the pod may only just have passed the filters.
+            self._scope.poll_for(is_scored, "The scheduler's log showed no scores of a test pod")
+        answer = self._with_best(name, scores())
         if not answer["nodes"]:
             answer["nominee"] = objects.nominated_node(self._judged[name])
         elif len(answer["best"]) == 1:
