@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from benchmarks.commands import answers
+from benchmarks.commands import answers, core
 from benchmarks.costs import costs
 from benchmarks.figures import HEADER, Figure
 from benchmarks.fills import fills
@@ -13,12 +13,16 @@ from benchmarks.rehearsals import largest, rehearsals
 from benchmarks.reports import reports
 from benchmarks.searches import searches, strandings
 from benchmarks.starts import starts
+from conformance.base.components import SCHEDULER
 from conformance.base.errors import SetupError, UsageError
 from conformance.base.versions import Version
 from conformance.binaries.resolve import resolve
 from conformance.results.model import ExitCode
 
-_PARTS = ("answers", "reports", "starts", "costs", "searches", "strandings", "fills", "rehearsals", "largest")
+_PARTS = (
+    *("answers", "reports", "starts", "core", "costs"),
+    *("searches", "strandings", "fills", "rehearsals", "largest"),
+)
 
 
 def _words(context: click.Context, parameter: click.Parameter, command: str) -> list[str]:
@@ -45,7 +49,20 @@ def _words(context: click.Context, parameter: click.Parameter, command: str) -> 
     callback=_words,
     help="A minimal program to compare `explore` with. It runs right after `explore`.",
 )
-def main(parts: tuple[str, ...], kube_version: str, plain_driver: list[str], plain_asker: list[str]) -> None:
+@click.option(
+    "--earlier-suite",
+    metavar="CMD",
+    default="",
+    callback=_words,
+    help="The `conformance` command of an earlier release. Its core profile runs right before this one's.",
+)
+def main(
+    parts: tuple[str, ...],
+    kube_version: str,
+    plain_driver: list[str],
+    plain_asker: list[str],
+    earlier_suite: list[str],
+) -> None:
     """Print the suite's speed beside its targets. Nothing else should be running."""
     say = partial(click.echo, err=True)
     try:
@@ -54,6 +71,7 @@ def main(parts: tuple[str, ...], kube_version: str, plain_driver: list[str], pla
             "answers": answers,
             "reports": reports,
             "starts": partial(starts, programs, say),
+            "core": partial(core, programs[SCHEDULER].version, earlier_suite),
             "costs": partial(costs, programs),
             "searches": partial(searches, programs, plain_asker),
             "strandings": partial(strandings, programs),

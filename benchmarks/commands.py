@@ -9,6 +9,7 @@ from statistics import median
 from benchmarks.figures import Figure, spread
 from conformance.base import children
 from conformance.base.errors import SetupError
+from conformance.base.versions import Version
 from conformance.results.model import Report
 from conformance.results.reading import read_report
 
@@ -31,6 +32,18 @@ def timed(argv: Sequence[str], also_good: int = 0) -> tuple[float, str]:
 def run(name: str, *options: str) -> tuple[float, Report]:
     seconds, _ = timed([CONFORMANCE, "run", f"--out={RESULTS / name}", *options])
     return seconds, read_report(RESULTS / name)
+
+
+def core(release: Version, earlier_suite: Sequence[str]) -> Iterator[Figure]:
+    name = "Core profile, against the earlier suite's"
+    if not earlier_suite:
+        yield Figure(name, None, "no --earlier-suite")
+        return
+    option, folder = f"--kube-version={release}", RESULTS / "earlier-core"
+    earlier_s, _ = timed([*earlier_suite, "run", f"--out={folder}", option])
+    seconds, report = run("core", option)
+    basis = f"{seconds:.0f} s for {report.tally}; {earlier_s:.0f} s for {read_report(folder).tally}"
+    yield Figure(name, seconds / earlier_s, basis, most=0.75)
 
 
 def answers() -> Iterator[Figure]:
