@@ -42,6 +42,10 @@ class Questioner:
         objects = {"elsewhere": table.NAMESPACE, "claims": CLAIM, "device_claims": table.DEVICE_CLAIM}
         useless = [key for key, kind in objects.items() if not inventory.of_kind(kind)]
         pods: dict[str, list[Draft]] = {ASK: self._conflicts(aim), SCORE: []}
+        # Any other constraint could refuse the pod first, and so hide what its claim decides.
+        for key in ("claims", "device_claims"):
+            if not self._focus or key in self._focus:
+                pods[ASK] += ({key: (name,)} for name in inventory.of_kind(objects[key]))
         for pair in self._pairs.least_tried(_NEW_PAIRS if self._of_pairs else _PAIRS, useless, random):
             self._of_pairs[pair] = self._with_pair(pair, aim, useless)
         due = [pair for pair in self._of_pairs if pair in self._pairs.undecided]

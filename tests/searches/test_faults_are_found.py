@@ -20,7 +20,8 @@ FAULTS = {
     "BlindTo Pod.spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution": "prefer",
     "Sees Pod.spec.priority 0": "priority",
     "BlindTo Pod.spec.nodeSelector": "question.special",
-    "BlindTo PersistentVolume.spec.nodeAffinity": "volume.",
+    # The volume may be one that was provisioned for a claim, and so have no step.
+    "BlindTo PersistentVolume.spec.nodeAffinity": "question.claims",
     "BlindTo CSINode.spec.drivers": "node.volume_limit",
     "Sees CSIDriver.spec.storageCapacity false": "driver.tracking",
     "SeesOneMore Pod.spec.topologySpreadConstraints.minDomains": "spread",
