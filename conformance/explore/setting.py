@@ -53,7 +53,8 @@ class Setting:
         self.listed = Listed(entries, here, there, {gate for gate, _ in ours ^ theirs})
         oldest = min(here, there, key=lambda each: each.rank)
         has_gangs = oldest.at_least(Version.parse(SINCE[GANG])) and all(_is_on("GenericWorkload", self.sides))
-        # A pod that loses its only request is best-effort, and no entry of the known defects could tell.
+        # With the gate off, the API server drops pod-level requests. A pod with no others is then
+        # best-effort although its traits say otherwise, so a known defect would be reported as new.
         dropped = frozenset(() if any(_is_on("PodLevelResources", self.sides)) else ["pod_cpu"])
         self.reach = Reach(oldest, has_gangs, focus_of(config.plugins), dropped)
         origin = {

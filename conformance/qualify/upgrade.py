@@ -89,7 +89,7 @@ class UpgradeCheck:
         if evidence.refusal:
             return
         on_new, on_old = (self._scenarios.on_new, self._scenarios.on_old) if self._scenarios else (None, None)
-        # In each pair, one step mostly waits. The last three count on the cores, so each runs alone.
+        # In each pair, one step mostly waits. The last three need idle cores, so each runs alone.
         rounds: list[Mapping[QualifyStep, Run | None]] = [
             {QualifyStep.SCENARIOS: on_new, QualifyStep.UPGRADE: self._lifecycle},
             {QualifyStep.SCENARIOS: on_old, QualifyStep.REHEARSAL: self._rehearsal},
