@@ -110,7 +110,7 @@ def _is_on(gate: str, sides: Sequence[Side]) -> Iterator[bool]:
     """Yield for each side whether its API server has the gate on."""
     for side in sides:
         program = side.programs[API_SERVER]
-        gates = {**program.gate_defaults, **gates_of(API_SERVER, side.spec.run_gates)}
+        gates = program.gates_with(gates_of(API_SERVER, side.spec.run_gates))
         yield gates[gate] if gate in gates else program.is_stable_and_on(gate)
 
 
