@@ -130,10 +130,23 @@ class _World:
         switches = {"tracking": random.random() < 0.6, "attaches": random.random() < 0.06}
         if random.random() < 0.85:
             self._create(Step.of(CREATE, table.DRIVER, **{key: True for key in switches if switches[key]}))
-        if random.random() < 0.5:
-            self._add_some(_STORAGE)
-            return
-        # Random claims seldom bind, so in half of the worlds each volume gets a claim that does.
+        shapes = (self._add_any_storage, self._add_bound_claims, self._add_waiting_claims)
+        (add,) = random.choices(shapes, (3, 4, 3))
+        add()
+
+    def _add_any_storage(self) -> None:
+        self._add_some(_STORAGE)
+
+    def _add_waiting_claims(self) -> None:
+        """Capacity counts only for a claim that waits for its first consumer, as few random claims do."""
+        self._create(Step.of(CREATE, CLASS))
+        self._add_some({table.CAPACITY: (0.9, 2)})
+        for number in (1, 2):
+            self._create(Step.of(CREATE, f"{CLAIM}-{number}", size=self._random.choice(table.SIZES[1:])))
+
+    def _add_bound_claims(self) -> None:
+        """Give each volume a claim that binds to it, as few random claims do."""
+        random = self._random
         self._add_some({kind: _STORAGE[kind] for kind in (CLASS, table.CAPACITY)})
         for _ in range(random.randint(2, 3)):
             if volume := creation(VOLUME, self.inventory, random, self._reach):
