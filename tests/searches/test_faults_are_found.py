@@ -26,7 +26,7 @@ FAULTS = {
     "Sees CSIDriver.spec.storageCapacity false": "driver.tracking",
     "SeesOneMore Pod.spec.topologySpreadConstraints.minDomains": "spread",
     f"SeesOnlyFirstOfPlaced Pod.spec.affinity.podAntiAffinity.{REQUIRED}": "pod.anti_affinity=several",
-    "SeesOnlyFirst Pod.spec.volumes": "pod",
+    "SeesOnlyFirst Pod.spec.volumes": ".claims",
 }
 
 
