@@ -84,7 +84,9 @@ class _World:
             if unused and not pod.traits.get("elsewhere"):
                 pod = Step.of(CREATE, pod.name, **pod.traits | {"claims": [unused.pop()]})
             self._create(pod)
-            if pod.traits.get("cpu") and "resized" in traits_of(POD, self._reach) and random.random() < 0.15:
+            # A pod that would have raced for a volume was not created.
+            can_resize = pod.name in self.inventory.present and "resized" in traits_of(POD, self._reach)
+            if can_resize and pod.traits.get("cpu") and random.random() < 0.15:
                 self._put_off.append(Step.of(UPDATE, pod.name, resized=near(pod.traits["cpu"], random)))
         self._attach_some()
         self._add_some({table.BUDGET: (0.5, 2)})
