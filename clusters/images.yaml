@@ -8,6 +8,7 @@ csi:
   hostpathplugin: sig-storage/hostpathplugin:v1.17.1
   csi-provisioner: sig-storage/csi-provisioner:v6.3.0
   csi-node-driver-registrar: sig-storage/csi-node-driver-registrar:v2.17.0
+  csi-attacher: sig-storage/csi-attacher:v4.12.0
 
 # kind's own image, which is on Docker Hub. A minor stands for the patch that is listed here: the default of a
 # release of kind, or for 1.34 the one that came with kind 0.31. A tag moves when another kind builds it again.

@@ -1,5 +1,6 @@
 """Reads the fields that the suite needs from API objects."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
@@ -7,6 +8,7 @@ from functools import lru_cache
 
 from conformance.api.kinds import Object
 
+SYSTEM = "kube-system"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
@@ -157,6 +159,11 @@ def name_on_node(volume: Object) -> str:
     """Return the name that a CSI volume has in a node's volumesAttached and volumesInUse."""
     source = volume["spec"]["csi"]
     return f"kubernetes.io/csi/{source['driver']}^{source['volumeHandle']}"
+
+
+def attachment_name(handle: str, driver: str, node: str) -> str:
+    """Return the name that the attach/detach controller gives to a volume's VolumeAttachment."""
+    return f"csi-{hashlib.sha256(f'{handle}{driver}{node}'.encode()).hexdigest()}"
 
 
 def volumes_attached(node: Object) -> set[str]:

@@ -75,6 +75,9 @@ class Child(Watched):
         """Send SIGINT to the child, but not to its process group. The child must stop its own children."""
         self._process.send_signal(signal.SIGINT)
 
+    def terminate(self) -> None:
+        self._process.terminate()
+
     def close(self) -> None:
         with self._closing:
             if self not in _open:

@@ -4,6 +4,7 @@ ETCD = "etcd"
 API_SERVER = "kube-apiserver"
 SCHEDULER = "kube-scheduler"
 CONTROLLER_MANAGER = "kube-controller-manager"
+KUBELET = "kubelet"
 KUBE_COMPONENTS = (API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
 
 _SECOND = "-2"

@@ -38,6 +38,11 @@ def gates_of(component: str, gates: Gates) -> dict[str, bool]:
     return {gate_name(gate): gates[gate] for gate in general_first if component in gate_components(gate)}
 
 
+def of_kubelets(gates: Gates) -> dict[str, bool]:
+    """Return the gates that also go to kubelets, which are those that name no component."""
+    return {gate: on for gate, on in gates.items() if gate == gate_name(gate)}
+
+
 def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
     """Parse lists like `A=true,B=false`. White space also separates entries, and may surround an `=`."""
     gates: dict[str, bool] = {}

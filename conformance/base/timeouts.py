@@ -62,6 +62,8 @@ GO_STEP_S = 3 * 3600
 DOCKER_COMMAND_S = 1800
 DEBIAN_BOOTSTRAP_S = 3600
 KILL_S = 10
+# As for a static pod: a component that has not ended this long after SIGTERM is killed.
+GRACE_S = 30
 CLEAN_S = 90
 
 # After these times, an outage and a cluster that --keep-on-failure has kept end by themselves.

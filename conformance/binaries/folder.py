@@ -86,8 +86,10 @@ class CsiPrograms:
     versions: Mapping[str, str]
 
     @classmethod
-    def probe(cls, folder: Path, names: Sequence[str]) -> "CsiPrograms":
+    def probe(cls, folder: Path, names: Sequence[str], optional: str) -> "CsiPrograms":
+        present = [optional] if os.path.lexists(folder / optional) else []
         paths = programs_in(folder, "--csi-bin-dir", names)
+        paths |= programs_in(folder, "--csi-bin-dir", present) if present else {}
         return cls(paths, {name: _version(path) for name, path in paths.items()})
 
     @classmethod

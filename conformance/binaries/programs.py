@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from conformance.base import children, timeouts
-from conformance.base.components import KUBE_COMPONENTS, SCHEDULER
+from conformance.base.components import KUBE_COMPONENTS, KUBELET, SCHEDULER
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.gates import Gates, format_gates, gates_of
 from conformance.base.logs import error_lines
@@ -65,7 +65,7 @@ class Program:
             raise SetupError(
                 f"{path} --version does not name a release of {name}. It wrote:\n" + error_lines(printed)
             ) from None
-        help_text = ask(path, "--help") if name in KUBE_COMPONENTS else ""
+        help_text = ask(path, "--help") if name in (*KUBE_COMPONENTS, KUBELET) else ""
         offered = _GATE.findall(help_text)
         defaults = {gate: default == "true" for gate, _, default in offered}
         stages = {gate: stage.lower() for gate, stage, _ in offered}

@@ -10,6 +10,7 @@ from conformance.base.options import Option, options_of, path_of
 from conformance.cli.common import OutCommand, options_named, plain_errors, with_options
 from conformance.output.folder import QUALIFICATION, named_folder, taken
 from conformance.plugin.settings_file import with_settings
+from conformance.providers.options import OWN
 from conformance.qualify.options import BisectOptions, QualifyOptions, checked_options, unused_settings
 
 _OF_BOTH = options_named(
@@ -22,13 +23,15 @@ _OF_A_GATE = {
     "bin_dir": "With --gate: a folder of your own programs.",
     "upgrade_from": "With --gate: the release that upgrades start from. The default is the minor before.",
 }
+_PROVIDER = "Where the scenarios and the upgrade run. The default is local, where the other steps always run."
 _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR")
 
 
 @click.command("qualify", cls=OutCommand)
 @with_options(list(options_of(QualifyOptions)))
 @with_options([replace(each, help=_OF_A_GATE[each.key]) for each in options_named(*_OF_A_GATE)])
-@with_options([*_OF_BOTH, *options_named("repeat")])
+@with_options([replace(each, help=_PROVIDER, choices=OWN) for each in options_named("provider")])
+@with_options([*_OF_BOTH, *options_named("repeat", "node_image", "kind_profile", "registry")])
 @click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Run this many cases at once.")
 def qualify_upgrade_or_gate(**values: Any) -> None:
     """Decide whether to upgrade or to turn on a feature gate, and write the verdict to qualification.html.

@@ -37,7 +37,7 @@ TYPES = {HEADER, CHANGE, ACTION, COMPONENT, WRITE, HAND_BINDING, POOL, UNMET, GA
 # Pods come first: see `Recorder.finish`. Events are recorded too, except under load.
 ALWAYS_RECORDED = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.NODE, kinds.ATTACHMENT, kinds.CAPACITY)
 
-ATTACH, DETACH = "attach", "detach"
+ATTACH, DETACH, UNMOUNT = "attach", "detach", "unmount"
 THROTTLED = "throttled"
 RUNNING, STOPPED, CRASHED = "running", "stopped", "crashed"
 

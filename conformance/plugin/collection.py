@@ -190,12 +190,18 @@ class Collection:
         return self._providers[wanted]
 
 
-def _order(plan: Plan | None) -> tuple[bool, bool, tuple[str, ...]]:
-    """Return a sort key: slow cases first, those that run alone last, and equal clusters together."""
+def _order(plan: Plan | None) -> tuple[bool, bool, bool, tuple[str, ...]]:
+    """Return a sort key: slow cases first, those that run alone last, and equal clusters together.
+
+    Cases on real nodes come before all that, since a cluster cannot get its workers back.
+    """
     if not plan:
-        return False, True, ()
-    cluster = plan.run_on[0].order(plan.run_on[1]) if isinstance(plan.run_on, tuple) else ()
-    return plan.case.scenario.runs_alone, not plan.case.scenario.slow, cluster
+        return False, True, True, ()
+    scenario = plan.case.scenario
+    if not isinstance(plan.run_on, tuple):
+        return scenario.runs_alone, True, not scenario.slow, ()
+    provider, spec = plan.run_on
+    return scenario.runs_alone, not spec.has_real_nodes, not scenario.slow, provider.order(spec)
 
 
 def release_of(defect: Defect, provider: Provider) -> Version | None:

@@ -37,7 +37,7 @@ from conformance.providers.pool import ClusterPool
 from conformance.render.output import warn
 from conformance.render.reasons import explanation, note_on, with_defect, with_fault
 from conformance.results.defects import apply_known_defects
-from conformance.results.model import MOST_FAILURES, RED, CaseResult, ExitCode, Outcome
+from conformance.results.model import FAKE, MOST_FAILURES, REAL, RED, CaseResult, ExitCode, Outcome
 from conformance.results.timeline import timeline_of
 from conformance.world.session import WorldSession
 from conformance.world.world import World
@@ -266,6 +266,7 @@ def _add_record(result: CaseResult, session: WorldSession, error: BaseException 
     result.rewrite_texts(session.redaction.text)
     cluster = dataclasses.asdict(session.facts)
     result.cluster, result.measurements = cluster["id"], session.world.measurements
+    result.nodes = REAL if session.cluster.infrastructure.workers else FAKE
     result.restarts, result.chart = session.report.restarts, session.report.chart
     if session.has_history:
         has_failed = error is not None and result.outcome != Outcome.SKIPPED

@@ -39,7 +39,7 @@ def recorded_options(run_config: RunConfig, cases: Collection[Case]) -> dict[str
     contents = {
         "--bin-dir": _program_hashes(cluster.bin_dir, _PROGRAMS) + rest,
         "--upgrade-from": _program_hashes(cluster.upgrade_from, _PROGRAMS),
-        "--csi-bin-dir": _program_hashes(cluster.csi_bin_dir, sidecars.ALL),
+        "--csi-bin-dir": _program_hashes(cluster.csi_bin_dir, (*sidecars.ON_KIND, sidecars.ATTACHER)),
         "--csi-driver": [_file_hash(cluster.csi_driver)] if cluster.csi_driver else [],
         "--invariants": list(map(_file_hash, run_config.invariant_files)),
         "--autoscaler": [_file_hash(cluster.autoscaler)] if cluster.autoscaler else [],

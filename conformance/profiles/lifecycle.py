@@ -51,7 +51,8 @@ class Traffic:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._node, self._other = world.nodes(2)
+        self.nodes = world.nodes(2)
+        self._node, self._other = self.nodes
         self._pin = {"nodeSelector": {objects.HOSTNAME: self._node.name}}
         self._slow = world.storage(hold=True)
         self._untracked = world.storage(pool="0")

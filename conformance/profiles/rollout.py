@@ -137,7 +137,7 @@ class Rollout:
         self._world.report.versions[_DRAINER], command = _command_of(self._world, Drainer(drainer))
         command += arguments
         limits = (limits or Limits()).times(min(max_surge + max_unavailable, len(self._old)))
-        self._storage.attacher.use(self._api)
+        self._storage.cloud.use(self._api)
         if self._api.flaps:
             self._world.report.faked.append("return of a volume to volumesAttached")
         self._world.history.record(
@@ -226,7 +226,7 @@ class Rollout:
             if recorder.wait(holds, remaining_s):
                 return True
             recorder.raise_if_aborted()
-            remaining_s = self._storage.attacher.busy_until + patience_s - time.monotonic()
+            remaining_s = self._storage.cloud.busy_until + patience_s - time.monotonic()
         return False
 
     def _wait_all_available(self) -> None:
@@ -252,7 +252,7 @@ class Rollout:
             "calls": len(course.called_at),
             "retries": course.retries,
             "throttled": course.errors[entries.THROTTLED],
-            **({"flaps": self._storage.attacher.flaps} if self._api.flaps else {}),
+            **({"flaps": self._storage.cloud.flaps} if self._api.flaps else {}),
         }
         for name, figure in figures.items():
             self._world.measure(name, figure)

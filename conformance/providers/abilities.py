@@ -16,7 +16,7 @@ class Ability(StrEnum):
     PUBLISH_CAPACITY = "publish-capacity"
     """Control whether a driver has CSIStorageCapacity objects, and what they say."""
     INSTALL_DRIVER = "install-driver"
-    """Remove a CSI driver from a node, and install it again."""
+    """Make up a CSI driver or its volumes, remove a driver from a node, and install it again."""
     HOLD_DETACH = "hold-detach"
     """Attach volumes and block a detach, whether or not a node mounts them."""
     SCRIPT_ATTACHER = "script-attacher"
@@ -27,6 +27,13 @@ class Ability(StrEnum):
     """Add a node after pods have been created."""
     SIZE_NODE = "size-node"
     """Set a node's resources, so that pods can request amounts and not fractions of a node."""
+    MANY_NODES = "many-nodes"
+    """Use more than three nodes."""
+    SCRIPT_KUBELET = "script-kubelet"
+    """Make a node or a pod report what the scenario says, or have a node run what no real kubelet would."""
+    RESTART_KUBELET = "restart-kubelet"
+    RUN_KUBEADM = "run-kubeadm"
+    """Use a separate cluster whose control plane kubeadm runs and upgrades. The suite cannot restart it."""
     ADD_NAMESPACE = "add-namespace"
     APPLY_CLUSTER_WIDE = "apply-cluster-wide"
     """Apply manifests that act beyond a namespace, such as PVs, webhooks and PVCs with no StorageClass."""
@@ -94,24 +101,13 @@ def require(needs: Iterable[Ability], lacks: Lacks) -> None:
         raise CannotRun(" ".join(f"Needs {need}, but {lacks[need]}." for need in unmet))
 
 
-# The abilities that both --provider kind and --provider existing lack.
-REAL_NODES_LACK = {
-    **because("only --provider local can add any number of nodes", Ability.BEAR_LOAD, Ability.AUTOSCALE),
-    **because(
-        "that takes fake nodes, and these nodes are real",
-        Ability.DELETE_NODE,
-        Ability.FAIL_NODE,
-        Ability.SIZE_NODE,
-        Ability.DRAIN,
-        Ability.RUN_STEPS,
-    ),
-    Ability.INSTALL_DRIVER: "only a fake node lets a scenario install or remove a CSI driver",
-    Ability.SCRIPT_ATTACHER: "a real kubelet cannot mount the volumes of a fake CSI driver",
-    **because(
-        "that takes a server on this machine's loopback, which this control plane cannot reach",
-        Ability.HOLD_FILTER,
-        Ability.ASK_SCHEDULER,
-        Ability.INJECT_FAULT,
-        Ability.SECOND_API_SERVER,
-    ),
-}
+OF_FAKE_NODES = frozenset({
+    Ability.SCRIPT_KUBELET, Ability.DELETE_NODE, Ability.FAIL_NODE, Ability.RUN_STEPS,
+    Ability.BEAR_LOAD, Ability.DRAIN, Ability.AUTOSCALE, Ability.SECOND_API_SERVER,
+})  # fmt: skip
+"""The abilities that no real kubelet can offer. A kubelet also knows only one API server."""
+
+OF_CENTRAL_PROVISIONER = frozenset(
+    {Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.RUN_STEPS}
+)
+"""Each real provisioner runs for one node, so none would handle a node that is gone or has no driver."""

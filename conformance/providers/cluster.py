@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Protocol
 from conformance.api.client import Client
 from conformance.api.kinds import Kind, Object
 from conformance.api.metrics import Samples
-from conformance.base.errors import SetupError
+from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import Gates
 from conformance.base.versions import Version
 from conformance.history.invariants import Violation
+from conformance.providers.abilities import Ability
 from conformance.providers.inspection import Inspection
 from conformance.providers.spec import ClusterSpec, Release
 from conformance.relay.driver_file import CsiDriver
@@ -23,6 +24,7 @@ from conformance.relay.driver_file import CsiDriver
 if TYPE_CHECKING:
     # gRPC is slow to import, so only runs with a real CSI driver import it.
     from conformance.relay.csi import Relay
+    from conformance.relay.disks import DiskRelay
 
 UNKNOWN = "unknown"
 """Stands for a version or a gate that cannot be read."""
@@ -88,6 +90,14 @@ class ClusterFacts:
     """Describes the user's settings. It is None if the suite did not set up the control plane."""
 
 
+class RealKubelets(Protocol):
+    def restart(self, gates: Gates) -> ComponentFacts:
+        """Restart every kubelet with these gates added, and check that each reports them."""
+
+    def resize(self, node: str, resources: Mapping[str, str]) -> Object:
+        """Give the node exactly this much room for the case's pods, and return the Node."""
+
+
 @dataclass(frozen=True)
 class Workers:
     """The real worker nodes of a cluster."""
@@ -97,6 +107,7 @@ class Workers:
     """The image that the scenarios' pods run. It has a shell if `signals` is set."""
     signals: Path | None = None
     """A host folder, mounted at SIGNALS, whose files tell pods to exit. None on an existing cluster."""
+    kubelets: RealKubelets | None = None
 
     @property
     def are_shared(self) -> bool:
@@ -111,6 +122,14 @@ class RealDriver(Protocol):
 
     def relay(self, node: str, publishes: bool, on_trouble: Callable[[str], None]) -> "Relay":
         """Return the proxy to a node's CSI driver. `publishes` picks the driver with CSIStorageCapacity."""
+
+    def disks(
+        self, name: str, node: str, limit: int | None, on_trouble: Callable[[str], None]
+    ) -> "DiskRelay":
+        """Start a host-path driver of this name that attaches volumes, and return the proxy to it."""
+
+    def start_attacher(self, relay: "DiskRelay", on_trouble: Callable[[str], None]) -> None:
+        """Start external-attacher on that proxy's socket."""
 
 
 @dataclass(frozen=True)
@@ -149,10 +168,17 @@ class Cluster(ABC):
         """Start the component, and wait until it is ready with the version and gates that were asked for."""
 
     @abstractmethod
-    def stop(self, component: str) -> None: ...
+    def stop(self, component: str, gracefully: bool = False) -> None: ...
 
     @abstractmethod
     def is_running(self, component: str) -> bool: ...
+
+    def upgrade_control_plane(self, release: Release) -> dict[str, ComponentFacts]:
+        """Have kubeadm change the release, and return what each changed component then reports."""
+        raise CannotRun(f"Needs {Ability.RUN_KUBEADM}, which this cluster does not offer.")
+
+    def replace_kubelet(self, node: str, release: Release) -> ComponentFacts:
+        raise CannotRun(f"Needs {Ability.RUN_KUBEADM}, which this cluster does not offer.")
 
     def idle_controllers(self, kind: Kind) -> Sequence[str]:
         """Return the controllers for this kind of object that are off until a `Launch` names them."""

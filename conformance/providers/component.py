@@ -12,6 +12,7 @@ from conformance.base.components import API_SERVER, ETCD, SCHEDULER, program_of
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.polling import INTERVAL_S, poll
+from conformance.base.timeouts import GRACE_S
 
 _HEALTH_PATHS = {ETCD: "/health", API_SERVER: "/readyz", SCHEDULER: "/readyz"}
 
@@ -22,6 +23,9 @@ class Process(Protocol):
         """The file descriptors that keep the process alive. It is killed when their last copy is closed."""
 
     def wait(self) -> int: ...
+
+    def terminate(self) -> None:
+        """Send SIGTERM."""
 
     def close(self) -> None:
         """Kill the process."""
@@ -101,9 +105,12 @@ class ComponentProcess:
         if not poll(self._is_healthy, timeout_s):
             raise self.error(f"was not ready again in {timeout_s:g} s ({self._why_not_ready})")
 
-    def stop(self) -> None:
-        """Kill the process. No data needs a graceful shutdown, and a crash is the harder case to test."""
+    def stop(self, gracefully: bool = False) -> None:
+        """Kill the process. With `gracefully`, first send SIGTERM and let it end, as a kubelet does."""
         self._serving = False
+        if self.process and gracefully:
+            self.process.terminate()
+            self._monitor.join(GRACE_S)
         if self.process:
             self.process.close()
             self._monitor.join()

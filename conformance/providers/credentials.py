@@ -34,12 +34,17 @@ class Credentials:
         }
         # A server verifies the certificate of each request, but checks no signature of one that it trusts
         # by itself. That saves an eighth of the API server's CPU.
-        self._client_roots = self._write("client-ca", b"".join(self._trusted))
+        self.client_roots = self._write("client-ca", b"".join(self._trusted))
         # etcd gives full access to any certificate from its CA, so it gets a CA of its own.
         etcd_authority = trustme.CA()
         self.etcd_authority = self._write("etcd-ca", etcd_authority.cert_pem.bytes())
         self.etcd = self._issue(etcd_authority, "etcd", "etcd")
         self.service_account_key = self._write("service-account", trustme.CA().private_key_pem.bytes())
+
+    def trust(self, authority: bytes) -> None:
+        """Accept another CA's servers and clients too."""
+        for file in (self.authority, self.client_roots):
+            file.write_bytes(file.read_bytes() + authority)
 
     def serving_flags(self, address: str, port: int, folder: Path) -> dict[str, object]:
         """Return the flags that make a component serve TLS on this port, with this cluster's own CA.
@@ -51,7 +56,7 @@ class Credentials:
             "secure-port": port,
             "tls-cert-file": folder / self.serving.name,
             "tls-private-key-file": folder / self.serving.name,
-            "client-ca-file": folder / self._client_roots.name,
+            "client-ca-file": folder / self.client_roots.name,
         }
 
     def _issue(self, authority: trustme.CA, file: str, user: str, group: str = "conformance") -> Path:

@@ -147,7 +147,8 @@ class ClusterOptions:
         choices=(SCRIPTED, HOSTPATH))] = None
     csi_bin_dir: Annotated[Path | None, Option(
         "--csi-bin-dir",
-        "A folder with your own hostpathplugin, csi-provisioner and, for kind, csi-node-driver-registrar.",
+        "A folder with your own hostpathplugin and csi-provisioner, optionally csi-attacher, and for kind "
+        "csi-node-driver-registrar.",
         "DIR", path_of, providers=OWN)] = None
     csi_driver: Annotated[Path | None, Option(
         "--csi-driver", "A file that says how to start your own CSI driver.",

@@ -27,10 +27,10 @@ from conformance.binaries.resolve import kubectl, source_of
 from conformance.binaries.source import OLDEST, NotOffered
 from conformance.configuration.restrictions import restrictions_of_gates
 from conformance.providers import other_scheduler
-from conformance.providers.abilities import Ability
+from conformance.providers.abilities import OF_CENTRAL_PROVISIONER, Ability, because
 from conformance.providers.cluster import Cluster, Launch
 from conformance.providers.launching import scheduler_configuration
-from conformance.providers.options import ClusterOptions
+from conformance.providers.options import HOSTPATH, ClusterOptions
 from conformance.providers.pool import keys
 from conformance.providers.provider import Provider
 from conformance.providers.settings_check import check_flags, restrictions_of
@@ -164,7 +164,13 @@ class OwnClusterProvider(Provider):
                 for component, gates in self._gates_with(spec.gates).items()
             }
             restrictions += restrictions_of_gates(turned_off)
-        return replace(spec, programs=self.programs, previous=previous, restrictions=restrictions)
+        lacks = spec.lacks
+        if self._options.storage == HOSTPATH and not spec.needs & OF_CENTRAL_PROVISIONER:
+            why = "a scenario gets a provisioner that allows it only if it declares that in `needs`"
+            lacks = {**because(why, *OF_CENTRAL_PROVISIONER), **lacks}
+        return replace(
+            spec, programs=self.programs, previous=previous, restrictions=restrictions, lacks=lacks
+        )
 
     def _check_settings_allow(self, spec: ClusterSpec) -> None:
         configuration = self._options.configuration

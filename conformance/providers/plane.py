@@ -62,6 +62,9 @@ class ControlPlane(Cluster, Inspection):
     @abstractmethod
     def _spawn(self, instance: str, program: Program, launch: Launch) -> Process: ...
 
+    def can_serve(self, spec: ClusterSpec) -> bool:
+        return self.is_reusable
+
     @property
     def is_reusable(self) -> bool:
         return not (self._disturbed or self.spec.is_exclusive) and self._serves
@@ -131,10 +134,10 @@ class ControlPlane(Cluster, Inspection):
     def _is_other_scheduler(self, component: str) -> bool:
         return component == SCHEDULER and bool(self.spec.options.scheduler_command)
 
-    def stop(self, component: str) -> None:
+    def stop(self, component: str, gracefully: bool = False) -> None:
         # Their clients then back off for many seconds, so the next case must not reuse them as they are.
         self._disturbed |= component in (ETCD, API_SERVER)
-        self._instance(component).stop()
+        self._instance(component).stop(gracefully)
 
     def is_running(self, component: str) -> bool:
         return self._instance(component).is_running
@@ -163,13 +166,20 @@ class ControlPlane(Cluster, Inspection):
             verify(name, self._reported[name], *completed(name, spec, Launch()))
         return {name: Launch() for name in needed if not self.is_running(name)}
 
-    def _facts(self, identifier: str, faked: Mapping[str, object], others: Mapping[str, str]) -> ClusterFacts:
-        """Describe the cluster for report.json. `faked` says whether each part, such as nodes, is fake."""
+    def _facts(self, identifier: str, others: Mapping[str, str]) -> ClusterFacts:
+        """Describe the cluster for report.json."""
         self._startup_s = self._startup_s or round(time.monotonic() - self._created_at, 2)
         options, is_real = self.spec.options, self.infrastructure.driver is not None
-        parts = {**faked, "provisioner": not is_real, "relay on the driver's socket": is_real}
-        parts |= {"attacher": self.spec.attaches, "extender": self.spec.has_extender}
-        parts |= {"relay to the API server": self.spec.has_relay(SCHEDULER)}
+        parts = {
+            "nodes": not self.spec.has_real_nodes,
+            "size of the nodes' machine": self.spec.has_real_nodes,
+            "load balancer": API_SERVER in self.spec.replicated,
+            "provisioner": not is_real,
+            "relay on the driver's socket": is_real,
+            "attacher": self.spec.attaches and not self.spec.has_real_attacher,
+            "extender": self.spec.has_extender,
+            "relay to the API server": self.spec.has_relay(SCHEDULER),
+        }
         simulated = [part for part, is_faked in parts.items() if is_faked]
         storage = SCRIPTED
         if driver := self.spec.driver:

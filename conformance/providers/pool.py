@@ -34,7 +34,15 @@ def keys(spec: ClusterSpec) -> ClusterKeys:
     manager = " ".join([*spec.controller_manager, *spec.controllers])
     scheduler = (gates[SCHEDULER], json.dumps(spec.scheduler, sort_keys=True), spec.has_extender)
     # Cases that attach volumes take longest, so they are sorted first.
-    set_up = (not spec.attaches, spec.is_relayed, spec.relays_questions, manager, *scheduler)
+    set_up = (
+        not spec.attaches,
+        spec.has_real_nodes,
+        spec.has_real_attacher,
+        spec.is_relayed,
+        spec.relays_questions,
+        manager,
+        *scheduler,
+    )
     return ClusterKeys(*(tuple(map(str, each)) for each in (cluster, plane, set_up)))
 
 
@@ -57,7 +65,7 @@ class ClusterPool:
         # If such a cluster has already failed to start, fail at once and do not wait for that again.
         if failure := self._failures.get(key) or self._failures.get(fixed):
             raise StartFailed(str(failure), failure.logs)
-        if self._cluster and not (self._kept_for == fixed and self._cluster.is_reusable):
+        if self._cluster and not (self._kept_for == fixed and self._cluster.can_serve(spec)):
             self.discard()
         if not self._cluster:
             self._opened_before, self._kept_for = children.opened(), fixed

@@ -1,6 +1,6 @@
 """Defines `ClusterSpec`, which describes the cluster that a case needs, for every provider."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -13,8 +13,9 @@ from conformance.binaries.folder import AutoscalerProgram, CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.configuration.restrictions import Restriction
 from conformance.providers.abilities import Ability, Lacks
-from conformance.providers.options import ClusterOptions
+from conformance.providers.options import KIND, ClusterOptions
 from conformance.relay.driver_file import CsiDriver
+from conformance.relay.sidecars import ATTACHER
 
 _REPLICATED = {Ability.SECOND_API_SERVER: API_SERVER, Ability.SECOND_SCHEDULER: SCHEDULER}
 _EXCLUSIVE = {
@@ -23,6 +24,7 @@ _EXCLUSIVE = {
     Ability.DRAIN,
     Ability.AUTOSCALE,
     Ability.CHANGE_RELEASE,
+    Ability.RUN_KUBEADM,
 }
 
 
@@ -81,7 +83,12 @@ class ClusterSpec:
     previous: Programs | None = None
     driver: CsiDriver | None = None
     csi: CsiPrograms | None = None
-    node_image: str = ""
+    has_real_nodes: bool = False
+    node_images: Mapping[Release, str] = field(default_factory=dict)
+    carried_releases: Set[Release] = frozenset()
+    """The releases whose programs are those inside their node images."""
+    csi_images: Sequence[str] = ()
+    """The CSI programs that the nodes have as images, where they do not come from --csi-bin-dir."""
     pulled_images: tuple[str, ...] = ()
     """The images to import into the nodes from this machine's container engine."""
     tools: Tools = field(default_factory=Tools)
@@ -89,6 +96,22 @@ class ClusterSpec:
     @property
     def gates(self) -> Gates:
         return {**self.run_gates, **self.case_gates}
+
+    @property
+    def node_image(self) -> str:
+        """An upgrade starts on the older image, since no kubelet may be newer than the API server."""
+        return self.node_images[self.starts_on]
+
+    @property
+    def has_stock_controllers(self) -> bool:
+        """Whether every controller and admission plugin runs that Kubernetes has on by default."""
+        return self.options.configuration.is_stock or self.options.provider == KIND
+
+    @property
+    def has_real_attacher(self) -> bool:
+        programs = self.csi.paths if self.csi else self.csi_images
+        # Steps create and delete attachments as if they were the attacher.
+        return ATTACHER in programs and Ability.RUN_STEPS not in self.needs
 
     @property
     def overruling(self) -> Object:

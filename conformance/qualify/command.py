@@ -11,6 +11,7 @@ from conformance.base.text import one_line
 from conformance.binaries.cache import Say
 from conformance.output.folder import point_latest_at, timestamp
 from conformance.plugin.config import RunConfig
+from conformance.providers.options import KIND, OWN
 from conformance.qualify.folder import Stored, conclude, remove_earlier_runs, write_qualification
 from conformance.qualify.hops import HopsCheck, route
 from conformance.qualify.inputs import Inputs
@@ -19,6 +20,7 @@ from conformance.qualify.options import (
     MINUTES_FOR_A_GATE,
     MINUTES_TO_REHEARSE,
     OF_A_GATE_ALONE,
+    TIMES_ON_KIND,
     QualifyOptions,
 )
 from conformance.qualify.readiness import ReadinessCheck
@@ -30,9 +32,11 @@ from conformance.verdict.evidence import Evidence, FailOn, NotRun, Why
 
 def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[str], say: Say) -> ExitCode:
     config = RunConfig.from_options(values if options.gate else {**values, **dict.fromkeys(OF_A_GATE_ALONE)})
+    if config.cluster.provider not in OWN:
+        raise UsageError("qualify starts its own clusters. Name local or kind as the provider.")
     if len(config.cluster.versions) > 1:
         raise UsageError("qualify takes one --kube-version. Run it once for each.")
-    inputs = Inputs(config, options)
+    inputs, is_on_kind = Inputs(config, options), config.cluster.provider == KIND
     for gap in inputs.workloads.gaps:
         if not any(is_match(gap.id, pattern) for pattern in inputs.accepted):
             say(one_line(f"Warning: {gap.summary} [{gap.id}]"))
@@ -44,6 +48,7 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
             only=config.only,
             cost_only=options.cost_only,
             is_tuned=not config.cluster.configuration.is_stock,
+            is_on_kind=is_on_kind,
             unused_settings=tuple(unused_settings),
             listed_ids=inputs.listed_ids,
             fail_on=options.fail_on or FailOn.BLOCKER,
@@ -59,7 +64,7 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
     of_a_hop = MINUTES + (MINUTES_TO_REHEARSE if options.snapshot else 0)
     minutes = options.minutes or (
         MINUTES_FOR_A_GATE if options.gate else of_a_hop * (len(evidence.hops) or 1)
-    )
+    ) * (TIMES_ON_KIND if is_on_kind else 1)
     commands, early_end = Commands(config.out, 60 * minutes, values["workers"], say), None
     try:
         for so_far in check.steps(commands, evidence):

@@ -12,6 +12,7 @@ from conformance.providers.options import LOCAL, Place, version_or_folder
 from conformance.verdict.evidence import FailOn, QualifyStep
 
 MINUTES, MINUTES_TO_REHEARSE, MINUTES_FOR_A_GATE = 23, 3, 33
+TIMES_ON_KIND = 4
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
 _STEPS_OF_A_GATE = (QualifyStep.PREFLIGHT, QualifyStep.SCENARIOS, QualifyStep.UPGRADE, QualifyStep.COST)
 # A settings file may give these only the value shown. Another would change what is tested or the verdict.
@@ -46,7 +47,8 @@ class QualifyOptions:
         choices=[each.value for each in QualifyStep], repeatable=True)] = ()
     minutes: Annotated[float | None, Option(
         "--minutes", f"The time limit; default {MINUTES} for each minor, {MINUTES_TO_REHEARSE} more with "
-        f"--snapshot, and {MINUTES_FOR_A_GATE} with --gate.", "N", number_between(0.01, 10_000, "m"))] = None
+        f"--snapshot, and {MINUTES_FOR_A_GATE} with --gate. On kind it is {TIMES_ON_KIND} times that.",
+        "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
         "--snapshot", "Your cluster, as `kubectl get` prints it. Both releases schedule its workloads.",
         "FILE", path_of)] = None

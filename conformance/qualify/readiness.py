@@ -27,9 +27,8 @@ class ReadinessCheck:
         flipping.check()
         self._flipping = Side.of(replace(config, cluster=flipping), say)
         # Repeats pin the gate instead, since --flip-gate would add the slow lifecycle.gate-flip case to each.
-        pinned = replace(
-            self._flipping.config, cluster=replace(self._flipping.config.cluster, flip_gate=None)
-        )
+        flipping_config = self._flipping.for_scenarios.config
+        pinned = replace(flipping_config, cluster=replace(flipping_config.cluster, flip_gate=None))
         self._off = Side.of(with_gates(pinned, {gate: False}), say, f"{self._flipping.name} with it off")
         self._on = Side.of(with_gates(pinned, {gate: True}), say, f"{self._flipping.name} with it on")
         blank = Evidence(self._off.name, self._on.name, self._gate, inputs.options.steps)
@@ -51,7 +50,7 @@ class ReadinessCheck:
         if evidence.refusal:
             return
         if evidence.asks_for(QualifyStep.UPGRADE):
-            arguments = [*self._flipping.arguments, *(f"--only={each}" for each in OF_A_GATE)]
+            arguments = [*self._flipping.for_scenarios.arguments, *(f"--only={each}" for each in OF_A_GATE)]
             report = commands.run("gate", "Flipping the gate, upgrading and measuring its cost", arguments)
             yield (evidence := replace(evidence, lifecycle=report))
         if evidence.cost == NOT_REACHED:
@@ -60,7 +59,7 @@ class ReadinessCheck:
             )
         if not evidence.asks_for(QualifyStep.SCENARIOS):
             return
-        arguments = [*self._flipping.arguments, *self._inputs.selection]
+        arguments = [*self._flipping.for_scenarios.arguments, *self._inputs.selection]
         report = commands.run("cases", "Running the core profile off and on", arguments)
         if isinstance(report, NotRun):
             yield replace(evidence, before=report, after=report)
@@ -71,7 +70,8 @@ class ReadinessCheck:
         yield (
             evidence := replace(evidence, defects=self._inputs.listed_defects(evidence, self._off, self._on))
         )
-        yield replace(evidence, repeats=repeat_suspects(commands, self._off, self._on, suspects(evidence)))
+        off, on = self._off.for_scenarios, self._on.for_scenarios
+        yield replace(evidence, repeats=repeat_suspects(commands, off, on, suspects(evidence)))
 
     def _half(self, report: Report, on: bool) -> Report:
         """Return the cases that ran with the gate set to `on`, under their ids without --flip-gate."""

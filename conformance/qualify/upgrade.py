@@ -22,6 +22,7 @@ from conformance.runner.repeating import repeat_suspects
 from conformance.runner.side import Side, at, names_of
 from conformance.verdict.cases import disturbed_pair, suspected_failures
 from conformance.verdict.evidence import (
+    KUBEADM,
     NOT_REACHED,
     SKEW,
     UPGRADE,
@@ -68,7 +69,9 @@ class UpgradeCheck:
         )
         self._scenarios = None
         if blank.asks_for(QualifyStep.SCENARIOS):
-            self._scenarios = ScenariosStep(inputs, self._old, self._new, baseline_folder, say)
+            self._scenarios = ScenariosStep(
+                inputs, self._old.for_scenarios, self._new.for_scenarios, baseline_folder, say
+            )
 
     def steps(
         self, commands: Commands, evidence: Evidence, among: Collection[QualifyStep] = tuple(QualifyStep)
@@ -97,6 +100,9 @@ class UpgradeCheck:
             {QualifyStep.SEARCH: self._search},
             {QualifyStep.DISTURB: self._disturb},
         ]
+        if evidence.is_on_kind:
+            # On kind no step mostly waits, and a cluster may not start beside another step.
+            rounds = [{step: run} for each in rounds for step, run in each.items()]
         for each in rounds:
             runs = [run for step, run in each.items() if run and step in asked]
             for so_far in side_by_side(runs, commands, evidence):
@@ -143,9 +149,11 @@ class UpgradeCheck:
         if later.has_programs_of(earlier):
             return NotRun(Why.SAME_PROGRAMS)
         arguments = [
-            *later.arguments,
+            *later.for_scenarios.arguments,
             f"--upgrade-from={earlier.place}",
             f"--only={UPGRADE}",
             f"--only={SKEW}",
         ]
+        if later.kind_config:
+            arguments.append(f"--only={KUBEADM}")
         return commands.run("upgrade", "Upgrading, rolling back and upgrading again", arguments)

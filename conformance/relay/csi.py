@@ -7,7 +7,8 @@ rest of the pool. For a driver without pools, a pool only tells one StorageClass
 import os
 import re
 import threading
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,13 +84,14 @@ def pool_parameter(driver: CsiDriver) -> str:
     return driver.pools.parameter if driver.pools else _OWN_PARAMETER
 
 
-class Relay(grpc.GenericRpcHandler):
-    def __init__(self, driver: CsiDriver, folder: Path, timeout_s: float) -> None:
-        self._driver, self._timeout_s = driver, timeout_s
+class Proxy(grpc.GenericRpcHandler):
+    """Listens on the relay's socket in a folder, and calls the driver on the other socket there."""
+
+    def __init__(self, folder: Path, timeout_s: float) -> None:
+        self.folder, self._timeout_s = folder, timeout_s
         self._descriptor = os.open(folder, os.O_DIRECTORY)
         self.sockets = f"/proc/{os.getpid()}/fd/{self._descriptor}"
         """A path to the folder that is short enough for a Unix socket, however deep the folder lies."""
-        self._pools: dict[str, _Pool] = {}
         self._lock = threading.RLock()
         self._channel = grpc.insecure_channel(f"unix:{self.sockets}/{DRIVER_SOCKET}", list(_CHANNEL.items()))
         self._threads = ThreadPoolExecutor(_MOST_CALLS, "relay")
@@ -111,6 +113,46 @@ class Relay(grpc.GenericRpcHandler):
     def topology(self) -> dict[str, str]:
         info = _CSI.NodeGetInfoResponse.FromString(self._call("/csi.v1.Node/NodeGetInfo"))
         return {each.key: each.value for each in info.accessible_topology.segments}
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
+            try:
+                return self._relay(handler_call_details.method, request)
+            except Refused as error:
+                name = re.sub("(?<=.)(?=[A-Z])", "_", error.code.replace("Canceled", "Cancelled"))
+                context.abort(grpc.StatusCode[name.upper()], error.message)
+
+        return grpc.unary_unary_rpc_method_handler(handle)
+
+    @abstractmethod
+    def _relay(self, method: str, request: bytes) -> bytes: ...
+
+    def _create_own(self, name: str, size: int, parameters: Mapping[str, str]) -> str:
+        """Have the driver make a volume for the suite's own use, and return its id."""
+        request = _CSI.CreateVolumeRequest(
+            name=name,
+            capacity_range={"required_bytes": size},
+            volume_capabilities=[{"mount": {}, "access_mode": {"mode": _SINGLE_NODE_WRITER}}],
+            parameters=[{"key": key, "value": value} for key, value in parameters.items()],
+        )
+        response = self._call(_CREATE, request.SerializeToString())
+        return str(_CSI.CreateVolumeResponse.FromString(response).volume.volume_id)
+
+    def _call(self, method: str, request: bytes = b"") -> bytes:
+        try:
+            call: Any = self._channel.unary_unary(method)
+            return bytes(call(request, self._timeout_s, wait_for_ready=True))
+        except grpc.RpcError as error:
+            raise Refused(error.code().name.title().replace("_", ""), error.details() or "") from None
+        except ValueError:
+            raise Refused("Unavailable", "The relay has been closed.") from None
+
+
+class Relay(Proxy):
+    def __init__(self, driver: CsiDriver, folder: Path, timeout_s: float) -> None:
+        self._driver = driver
+        self._pools: dict[str, _Pool] = {}
+        super().__init__(folder, timeout_s)
 
     def delete_volumes(self, *pools: str) -> None:
         """Delete the volumes of these pools, by default of every pool."""
@@ -140,14 +182,8 @@ class Relay(grpc.GenericRpcHandler):
             if state.ballast:
                 self._delete(state.ballast)
             parameters = {**self._driver.parameters, pools.parameter: pool}
-            request = _CSI.CreateVolumeRequest(
-                name=f"ballast-{pool}",
-                capacity_range={"required_bytes": pools.bytes - max(size, sum(state.volumes.values()))},
-                volume_capabilities=[{"mount": {}, "access_mode": {"mode": _SINGLE_NODE_WRITER}}],
-                parameters=[{"key": key, "value": value} for key, value in parameters.items()],
-            )
-            response = self._call(_CREATE, request.SerializeToString())
-            state.size, state.ballast = size, _CSI.CreateVolumeResponse.FromString(response).volume.volume_id
+            rest = pools.bytes - max(size, sum(state.volumes.values()))
+            state.size, state.ballast = size, self._create_own(f"ballast-{pool}", rest, parameters)
 
     def free(self, pool: str) -> int:
         state = self._pools[pool]
@@ -171,16 +207,6 @@ class Relay(grpc.GenericRpcHandler):
                 return self.create(pool, request)
             finally:
                 self.resize(pool, size)
-
-    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
-            try:
-                return self._relay(handler_call_details.method, request)
-            except Refused as error:
-                name = re.sub("(?<=.)(?=[A-Z])", "_", error.code.replace("Canceled", "Cancelled"))
-                context.abort(grpc.StatusCode[name.upper()], error.message)
-
-        return grpc.unary_unary_rpc_method_handler(handle)
 
     def _relay(self, method: str, request: bytes) -> bytes:
         if method == _CREATE:
@@ -208,15 +234,6 @@ class Relay(grpc.GenericRpcHandler):
 
     def _delete(self, volume_id: str) -> None:
         self._call(_DELETE, _CSI.DeleteVolumeRequest(volume_id=volume_id).SerializeToString())
-
-    def _call(self, method: str, request: bytes = b"") -> bytes:
-        try:
-            call: Any = self._channel.unary_unary(method)
-            return bytes(call(request, self._timeout_s, wait_for_ready=True))
-        except grpc.RpcError as error:
-            raise Refused(error.code().name.title().replace("_", ""), error.details() or "") from None
-        except ValueError:
-            raise Refused("Unavailable", "The relay has been closed.") from None
 
 
 def _without_own_parameter(message: Any, request: bytes) -> bytes:

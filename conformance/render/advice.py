@@ -9,7 +9,7 @@ from conformance.base.errors import UsageError
 from conformance.base.text import count_of
 from conformance.base.versions import Version, reports_progress
 from conformance.binaries.choosing import DEFAULT_SOURCE
-from conformance.results.model import CaseResult, DefectNote, ExitCode, Outcome, Report
+from conformance.results.model import FAKE, REAL, CaseResult, DefectNote, ExitCode, Outcome, Report
 
 SETTINGS_TITLES = {
     "taken": "Your settings that applied",
@@ -126,12 +126,20 @@ def to_do(report: Report) -> Iterator[str]:
     yield from (text.format(count_of(counts[each])) for each, text in _TO_DO.items() if counts[each] > 0)
 
 
+def of_real_nodes(report: Report) -> Iterator[str]:
+    """Say how many cases had real kubelets, if only some did."""
+    nodes = [case.nodes for case in report.scenarios if case.outcome != Outcome.SKIPPED]
+    if REAL in nodes and FAKE in nodes:
+        yield f"{count_of(nodes.count(REAL))} ran on real kubelets, and {nodes.count(FAKE)} on fake nodes."
+
+
 def faked(report: Report) -> Iterator[str]:
     """Yield sentences that say which parts of the clusters were fake, and how the rest was configured."""
     if simulated := sorted({part for cluster in report.clusters for part in cluster["simulated"]}):
         yield f"The control plane was real. Faked by the suite: {', '.join(simulated)}."
     elif report.clusters:
         yield "Nothing was faked by the suite."
+    yield from of_real_nodes(report)
     by_origin = defaultdict(list)
     for each in report.programs:
         by_origin[each["folder"] or f"--source {each['source']}"].append(f"{each['name']} {each['version']}")

@@ -14,6 +14,7 @@ from conformance.results.cost import CostResult
 from conformance.results.model import Outcome, Report
 from conformance.results.rehearsal import Rehearsal
 from conformance.verdict.evidence import (
+    KUBEADM,
     SKEW,
     UPGRADE,
     Evidence,
@@ -51,6 +52,7 @@ def checked(verdict: Verdict) -> Iterator[Item]:
     if evidence.cached_cases:
         cached = count_of(evidence.cached_cases, "result")
         yield Item("cache", f"The cache had {cached} of {evidence.old}, with the same programs and options.")
+    where = ", on kind" if evidence.is_on_kind else ""
     ids = ("on", "off") if evidence.gate else ("to", "from")
     for id, name, report in zip(ids, (evidence.new, evidence.old), (after, before), strict=True):
         if isinstance(report, Report):
@@ -61,7 +63,8 @@ def checked(verdict: Verdict) -> Iterator[Item]:
             )
             others = f"The other cases passed on {evidence.new}, and no defect of {name} is listed for them."
             tally = report.tally or "no case was needed"
-            yield Item(id, f"The core profile on {name}: {tally}.", others if is_part else "")
+            details = [*([others] if is_part else []), *advice.of_real_nodes(report)]
+            yield Item(id, f"The core profile on {name}{where}: {tally}.", " ".join(details))
     if evidence.gate and isinstance(before, Report) and isinstance(after, Report):
         pairs = count_of(len(flip_pairs(Report(scenarios=before.scenarios + after.scenarios))))
         changed = len(verdict.findings[Section.CHANGES])
@@ -72,7 +75,11 @@ def checked(verdict: Verdict) -> Iterator[Item]:
         for case in lifecycle.cases_of(GATE_COST):
             yield from _cost(case.figures)
     elif isinstance(lifecycle, Report):
-        yield Item("upgrade", f"Upgrade, rollback and skew under traffic: {lifecycle.tally}.")
+        yield Item("upgrade", f"Upgrade, rollback and skew under traffic{where}: {lifecycle.tally}.")
+        for case in lifecycle.cases_of(KUBEADM):
+            yield Item(
+                "kubeadm", f"Of those, the upgrade with kubeadm, etcd and the kubelets: {case.outcome}."
+            )
     if isinstance(answers := evidence.snapshot, SnapshotAnswers):
         compared = f"{answers.compared} of your {count_of(answers.asked, 'workload')}"
         yield Item("snapshot", f"{compared} could be compared: {len(answers.moved)} may go elsewhere.")

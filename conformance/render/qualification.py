@@ -23,6 +23,10 @@ SCHEMA = 1
 
 _MOST_WARNINGS, _MOST_IN_TERMINAL, _MOST_IN_MARKDOWN = 12, 8, 200
 _FAKED = "The control plane was real. Nodes were fake, and so was storage unless you named a driver."
+_FAKED_ON_KIND = (
+    "The scenarios and the upgrade ran on kind, on real kubelets wherever a case allows it. The other steps "
+    "ran on a local control plane, with fake nodes and storage."
+)
 _TO_ACCEPT = (
     "Save this as accepted.yaml. Remove what you do not accept, and give your reasons. Then run "
     "conformance qualify --rejudge DIR --accepted accepted.yaml, where DIR is this page's folder."
@@ -74,7 +78,9 @@ class Page:
 
     @property
     def footer(self) -> str:
-        text = f"{_FAKED} The checks took {self.evidence.seconds / 60:.1f} minutes. Written {self.written}."
+        text = (
+            f"{self._faked} The checks took {self.evidence.seconds / 60:.1f} minutes. Written {self.written}."
+        )
         if folder := self.evidence.rejudged_from:
             return f"{text} Nothing was run again: the evidence and each run's report are in {folder}."
         return f"{text} Each run's own report is in a folder beside this page."
@@ -181,7 +187,11 @@ class Page:
         yield "\n" + one_line(f"{self.overview.question} {self.overview.subject}")
         yield f"Verdict: {self.verdict.answer}. {one_line(self.overview.explanation)}"
         yield f"Next step: {one_line(self.overview.next_step)}"
-        yield _FAKED
+        yield self._faked
+
+    @property
+    def _faked(self) -> str:
+        return _FAKED_ON_KIND if self.evidence.is_on_kind else _FAKED
 
 
 def _quoted(text: str) -> str:

@@ -61,6 +61,9 @@ class ProgramOrigin(TypedDict):
     folder: str
 
 
+REAL, FAKE = "real", "fake"
+
+
 class Restart(TypedDict):
     """The version and gates that a component reported after a scenario restarted it with new settings."""
 
@@ -222,6 +225,8 @@ class CaseResult:
     """Under --repeat, the value of each of `figures` in every run."""
     failures: list[Failure] = field(default_factory=list)
     skip: Skip | None = None
+    nodes: str = ""
+    """Whether the case had `real` kubelets or `fake` nodes. It is empty if it had no cluster."""
     is_unfinished: bool = False
     """Whether the run ended before this case or one of its repeats did. If so, its outcome is `error`."""
 

@@ -16,7 +16,8 @@ from conformance.binaries.programs import Programs, from_folder, is_one_release
 from conformance.binaries.resolve import resolve
 from conformance.plugin.config import RunConfig
 from conformance.providers.local.provider import LocalProvider
-from conformance.providers.options import ClusterOptions, Place
+from conformance.providers.options import KIND, ClusterOptions, Place
+from conformance.providers.provider import provider_for
 from conformance.providers.spec import ClusterSpec
 
 
@@ -28,11 +29,14 @@ class Side:
     provider: LocalProvider
     vendors_version: Version | None = None
     """The version that the user named or the snapshot has, if an upstream release runs in its place."""
+    kind_config: RunConfig | None = None
+    """With --provider kind, the options for scenarios. `config` then serves the steps that stay local."""
 
     @classmethod
     def of(cls, config: RunConfig, say: Say, name: str = "") -> Self:
         """Fetch the programs, and check the user's settings against them. No cluster is started."""
-        options = config.cluster
+        asked = config.cluster
+        options = _for_local(asked) if asked.provider == KIND else asked
         provider = LocalProvider(options, options.versions[0], say)
         pinned = RunConfig(
             cluster=replace(options, versions=(provider.pinned_version,)),
@@ -52,7 +56,21 @@ class Side:
             own = " and ".join(map(str, from_folder(provider.programs)))
             title = f"{provider.pinned_version} with {own}"
         folder = f" in {Path(*options.bin_dir.parts[-2:])}" if options.bin_dir else ""
-        return cls(name or f"{title}{folder}", pinned, provider)
+        side = cls(name or f"{title}{folder}", pinned, provider)
+        if asked.provider != KIND:
+            return side
+        # Naming the source makes kind run these very programs, and not those of its node image.
+        on_kind = replace(
+            asked, versions=pinned.cluster.versions, named_source=side.source or asked.named_source
+        )
+        # This gets the images, and fails now if the machine cannot run kind.
+        provider_for(on_kind, provider.pinned_version, say)
+        return replace(side, kind_config=replace(pinned, cluster=on_kind))
+
+    @property
+    def for_scenarios(self) -> Self:
+        """This side, with the provider that the user chose."""
+        return replace(self, config=self.kind_config or self.config)
 
     @property
     def version(self) -> Version:
@@ -93,6 +111,11 @@ class Side:
 
     def has_programs_of(self, other: "Side") -> bool:
         return all(self.programs[name].path.samefile(other.programs[name].path) for name in KUBE_COMPONENTS)
+
+
+def _for_local(options: ClusterOptions) -> ClusterOptions:
+    of_kind = ("provider", "node_image", "kind_profile", "registry", "named_storage", "csi_bin_dir")
+    return replace(options, **{name: getattr(ClusterOptions(), name) for name in of_kind})
 
 
 def names_of(old: Side, new: Side) -> tuple[str, str]:

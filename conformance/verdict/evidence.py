@@ -12,6 +12,7 @@ from conformance.results.rehearsal import Rehearsal
 from conformance.workloads.gaps import Gap
 
 UPGRADE, SKEW = "lifecycle.upgrade-downgrade-upgrade", "lifecycle.version-skew"
+KUBEADM = "lifecycle.kubeadm-upgrade"
 OF_A_GATE = (GATE_FLIP, UPGRADE, SKEW, GATE_COST)
 """The scenarios that a production readiness review asks for."""
 COST_FOLDER = "cost"
@@ -267,6 +268,8 @@ class Evidence:
     only: tuple[str, ...] = ()
     cost_only: tuple[str, ...] = ()
     is_tuned: bool = False
+    is_on_kind: bool = False
+    """Whether the scenarios and the upgrade ran on kind. The other steps are always local."""
     unused_settings: tuple[str, ...] = ()
     refusal: str = ""
     """The error with which the new release refused the user's settings."""

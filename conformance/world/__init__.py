@@ -5,7 +5,7 @@ The `conformance` package exports all of this. Code in profiles/ and steps/ may 
 
 from conformance.backends.client import NamespacedClient
 from conformance.backends.nodes.node_group import NodeGroup
-from conformance.backends.storage.attacher import StorageApi
+from conformance.backends.storage.cloud import StorageApi
 from conformance.base.children import RunningProgram
 from conformance.providers.abilities import Ability
 from conformance.providers.spec import Release

@@ -1,15 +1,14 @@
 """Claims, volumes and their attachments to nodes, as a scenario sees them."""
 
-import hashlib
 from collections.abc import Callable
 from itertools import groupby
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.storage.attacher import Answer, Attacher
+from conformance.backends.storage.attacher import Answer, ScriptedAttacher
 from conformance.base.errors import failure
 from conformance.base.text import count_of
-from conformance.history.format import ATTACH, DETACH
+from conformance.history.format import ATTACH, DETACH, UNMOUNT
 from conformance.relay.sidecars import PROVISIONER
 from conformance.world.context import Context
 from conformance.world.handle import Handle
@@ -93,11 +92,12 @@ class Attachment(Handle):
     kind = kinds.ATTACHMENT
 
     def __init__(
-        self, context: Context, attacher: Attacher, claim: Claim, volume: Object, node: Node
+        self, context: Context, attacher: ScriptedAttacher, claim: Claim, volume: Object, node: Node
     ) -> None:
         source = volume["spec"]["csi"]
-        digest = hashlib.sha256(f"{source['volumeHandle']}{source['driver']}{node}".encode())
-        super().__init__(context, f"csi-{digest.hexdigest()}")
+        super().__init__(
+            context, objects.attachment_name(source["volumeHandle"], source["driver"], node.name)
+        )
         self._attacher = attacher
         self._claim = claim
         self._node = Node(context, node.name)
@@ -124,12 +124,12 @@ class Attachment(Handle):
 
     def hold_unmount(self) -> None:
         """Make the node go on reporting the volume in use after its pod has gone."""
-        with self._context.action(f"hold the unmount of {self._claim} on {self._node}"):
-            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, True)
+        self._script("hold", Answer.HOLD, UNMOUNT)
+        self._context.nodes.hold_unmount(self._node.name, self._name_on_node, True)
 
     def finish_unmount(self) -> None:
-        with self._context.action(f"let {self._node} unmount {self._claim}"):
-            self._context.nodes.hold_unmount(self._node.name, self._name_on_node, False)
+        self._script("allow", Answer.SUCCEED, UNMOUNT)
+        self._context.nodes.hold_unmount(self._node.name, self._name_on_node, False)
 
     def wait_requested(self) -> None:
         """Wait until the VolumeAttachment exists, and the attacher has added its finalizer."""

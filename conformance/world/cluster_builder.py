@@ -7,7 +7,7 @@ from functools import partial
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.node_group import NodeGroup
-from conformance.backends.storage.attacher import ApiAttacher, Attacher
+from conformance.backends.storage.cloud import Cloud
 from conformance.backends.storage.protocol import NO_PROVISIONER, Pacing, StorageClass, StorageRequest
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.errors import SetupError
@@ -18,6 +18,7 @@ from conformance.world.component import Component
 from conformance.world.context import Context
 from conformance.world.device import DeviceClaim, Devices
 from conformance.world.handle import Namespace
+from conformance.world.machines import Kubeadm, Kubelets
 from conformance.world.node import Node, NodeOrName
 from conformance.world.questions import Questions
 from conformance.world.scheduler import HeldFilter, Scheduler
@@ -60,6 +61,7 @@ class ClusterBuilder:
         self.second_scheduler = Scheduler(context, second(SCHEDULER))
         """The second scheduler runs only once the scenario starts it."""
         self.second_api_server = Component(context, second(API_SERVER))
+        self.kubelets, self.kubeadm = Kubelets(context), Kubeadm(context)
 
     @property
     def control_plane(self) -> list[Component]:
@@ -182,14 +184,15 @@ class ClusterBuilder:
         return Provisioner(self._context, storage_class, request)
 
     def attacher(self, driver: str) -> None:
-        """Start a fake attacher for a driver that the scenario has created itself. It answers at once."""
+        """Start an attacher for a driver that the scenario has created itself. It answers at once."""
         self.require(Ability.SCRIPT_ATTACHER, declared_as="[Ability.SCRIPT_ATTACHER]")
-        Attacher(self._scope, driver)
+        self._context.storage.attacher(driver)
 
     def attachable_storage(self, *, limit: int | None = None, delay_s: float = 0) -> AttachableStorage:
         """Create a StorageClass with `limit` attachments per node. An attach or detach takes `delay_s`."""
         made = self._static_class(StorageRequest(immediate=True, attach=True, limit=limit))
-        return AttachableStorage(self._context, made, Attacher(self._scope, made.driver, delay_s))
+        attacher = self._context.storage.attacher(made.driver, limit, delay_s)
+        return AttachableStorage(self._context, made, attacher)
 
     def zonal_disks(
         self, *, limit: int | None = None, hold: bool = False, fields: Object | None = None
@@ -197,12 +200,14 @@ class ClusterBuilder:
         """Create a StorageClass whose volumes are provisioned in a zone, and attach to any node there."""
         request = StorageRequest(hold=hold, zonal=True, attach=True, limit=limit, fields=fields or {})
         made = self._dynamic_class(request)
-        return ScriptedAttachableStorage(self._context, made, Attacher(self._scope, made.driver))
+        return ScriptedAttachableStorage(
+            self._context, made, self._context.storage.attacher(made.driver, limit)
+        )
 
     def cloud_storage(self) -> CloudStorage:
         """Create a StorageClass whose volumes attach through a fake storage API that records each call."""
         made = self._static_class(StorageRequest(immediate=True, attach=True))
-        return CloudStorage(self._context, made, ApiAttacher(self._scope, made.driver))
+        return CloudStorage(self._context, made, Cloud(self._scope))
 
     def devices(self) -> Devices:
         """Create a DeviceClass with no driver behind it. Needs 1.34."""

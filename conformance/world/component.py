@@ -102,12 +102,15 @@ class Component:
         """Return whether the feature gate applies to this component."""
         return program_of(self.name) in gate_components(gate)
 
-    def stop(self) -> None:
-        """Kill the component without warning. This does not count as a crash."""
+    def stop(self, *, gracefully: bool = False) -> None:
+        """Kill the component. With `gracefully`, it first gets SIGTERM and 30 s to end, as a static pod does.
+
+        This does not count as a crash.
+        """
         self._is_untouched = False
-        with self._context.action(f"stop {self}"):
+        with self._context.action(f"stop {self} gracefully" if gracefully else f"stop {self}"):
             self._context.wait_undisturbed()
-            self._kill()
+            self._kill(gracefully)
         if program_of(self.name) in (API_SERVER, ETCD):
             self._context.scope.reconnect_s = timeouts.RECONNECT_S
 
@@ -165,8 +168,9 @@ class Component:
         gates: Gates | None = None,
         release: Release | Path | None = None,
         emulated_version: Version | str | None = None,
+        gracefully: bool = False,
     ) -> None:
-        self.stop()
+        self.stop(gracefully=gracefully)
         self.start(gates=gates, release=release, emulated_version=emulated_version)
 
     @contextmanager
@@ -233,8 +237,8 @@ class Component:
             raise SetupError(f"{self.name} has not recovered from the fault. {injection.told}")
         context.recorder.action("scenario", f"end the fault {fault}")
 
-    def _kill(self) -> None:
-        self._cluster.stop(self.name)
+    def _kill(self, gracefully: bool = False) -> None:
+        self._cluster.stop(self.name, gracefully)
         self._context.recorder.record(entries.COMPONENT, name=self.name, state=entries.STOPPED)
 
     def _restart_unasked(self, meanwhile: Callable[[], None]) -> None:

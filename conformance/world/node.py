@@ -44,7 +44,8 @@ class Node(Handle):
 
     def resize(self, resources: Mapping[str, str | None]) -> None:
         """Change the node's capacity and allocatable amount of these resources. None removes a resource."""
-        self._context.scope.require(Ability.SIZE_NODE)
+        # A real kubelet would have to restart, and that alone could wake a pod.
+        self._context.scope.require(Ability.SCRIPT_KUBELET)
         status = {"capacity": dict(resources), "allocatable": dict(resources)}
         self._patch(f"resize {self.name} to {dict(resources)}", {"status": status}, "status")
 

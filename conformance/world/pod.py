@@ -278,6 +278,10 @@ class Pod(Handle):
         with self._context.given():
             self._wait("to have Succeeded", lambda pod: objects.phase(pod) == "Succeeded")
 
+    def writers(self) -> list[str]:
+        """Return the uids of the pods whose data this pod found on its volumes, its own last."""
+        return self._context.nodes.writers(self.latest)
+
     def hold_termination(self) -> None:
         """After a graceful deletion, keep the pod terminating until `finish_termination`."""
         with self._context.action(f"hold the termination of {self._title}"):

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
-from conformance.backends.storage.attacher import ApiAttacher, Attacher
+from conformance.backends.storage.attacher import ScriptedAttacher
+from conformance.backends.storage.cloud import Cloud
 from conformance.backends.storage.pools import Pools
 from conformance.backends.storage.protocol import StorageClass, StorageRequest
 from conformance.backends.storage.provisioner import FakeProvisioner
@@ -236,9 +237,9 @@ class ScriptedStorage(Storage):
 
 
 class AttachableStorage(Storage):
-    """Network storage, with the fake attacher behind it. Get volumes from `bound_claim`."""
+    """Network storage, with an attacher behind it. Get volumes from `bound_claim`."""
 
-    def __init__(self, context: Context, storage_class: StorageClass, attacher: Attacher) -> None:
+    def __init__(self, context: Context, storage_class: StorageClass, attacher: ScriptedAttacher) -> None:
         super().__init__(context, storage_class)
         self.attacher = attacher
 
@@ -254,9 +255,11 @@ class ScriptedAttachableStorage(ScriptedStorage, AttachableStorage):
 
 
 class CloudStorage(AttachableStorage):
-    """Storage whose attacher calls a fake storage API. Calls are instant until `attacher.use` is called."""
+    """Storage whose attacher calls a fake storage API. Calls are instant until `cloud.use` is called."""
 
-    attacher: ApiAttacher
+    def __init__(self, context: Context, storage_class: StorageClass, cloud: Cloud) -> None:
+        super().__init__(context, storage_class, context.storage.attacher(storage_class.driver, cloud=cloud))
+        self.cloud = cloud
 
 
 class Provisioner:

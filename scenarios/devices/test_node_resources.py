@@ -33,7 +33,7 @@ def taking_cpu(**how: dict[str, str]) -> dict[str, Any]:
     "devices.serve-an-extended-resource",
     since="1.36",
     vary={"gate": "kube-scheduler:DRAExtendedResource"},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
 )
 def test_extended_resource(world: World, gate: bool) -> None:
     """An extended resource comes from a node's plugin or, with the gate on, from a claim on devices."""
@@ -107,7 +107,7 @@ def test_claim_of_a_failed_attempt_is_deleted(world: World) -> None:
     since="1.38",
     gates=SERVED,
     vary={"gate": NODE_ALLOCATABLE},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
 )
 def test_node_allocatable(world: World, gate: bool) -> None:
     """The CPUs that an allocated device represents are unavailable to other pods, unless the gate is off."""
@@ -126,7 +126,7 @@ def test_node_allocatable(world: World, gate: bool) -> None:
     "devices.extended-resource-takes-node-cpu",
     since="1.37",
     gates={**SERVED, NODE_ALLOCATABLE: True},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
     upstream=[f"{PULL}141556"],
 )
 def test_extended_resource_with_cpu(world: World) -> None:
@@ -154,7 +154,7 @@ THREE_CPUS: dict[str, dict[str, Any]] = {
     "devices.device-cpu-must-fit",
     since="1.38",
     gates={**SERVED, NODE_ALLOCATABLE: True},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
 )
 @pytest.mark.parametrize("as_its", THREE_CPUS)
 def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:
@@ -178,7 +178,7 @@ def test_cpu_of_device_and_container_add_up(world: World, as_its: str) -> None:
     "devices.node-must-know-to-skip-preparation",
     since="1.38",
     vary={"gate": "kube-scheduler:DRAOptionalNodeOperations"},
-    needs=[*NEEDS, Ability.DETECT_STALL],
+    needs=[*NEEDS, Ability.DETECT_STALL, Ability.SCRIPT_KUBELET],
 )
 def test_optional_node_operations(world: World, gate: bool) -> None:
     """A device that skips the kubelet's preparation needs the gate, and a node that declares the feature."""

@@ -38,7 +38,12 @@ def expect_placements(world: World, *, filtered: bool) -> None:
     world.pod("plain", rules=[prefers(older)]).wait_accepted(older)
 
 
-@scenario("filter.declared-feature-is-required", since="1.36", gates={GATE: True}, needs=[Ability.SIZE_NODE])
+@scenario(
+    "filter.declared-feature-is-required",
+    since="1.36",
+    gates={GATE: True},
+    needs=[Ability.SIZE_NODE, Ability.SCRIPT_KUBELET],
+)
 def test_pod_avoids_an_older_kubelet(world: World) -> None:
     """A pod goes only to a node that declares the features that its containers and sidecars need."""
     expect_placements(world, filtered=True)
@@ -50,14 +55,18 @@ def test_pod_avoids_an_older_kubelet(world: World) -> None:
     until="1.36",
     vary={"gate": GATE},
     gates={f"kube-scheduler:{name}": False for name in DEPENDENT_GATES},
-    needs=[Ability.SIZE_NODE],
+    needs=[Ability.SIZE_NODE, Ability.SCRIPT_KUBELET],
 )
 def test_gate_decides(world: World, gate: bool) -> None:
     """Until the gate is locked, turning it off lets a pod go to a node that lacks a feature it needs."""
     expect_placements(world, filtered=gate)
 
 
-@scenario("filter.declared-feature-wakes-pod", since="1.36", needs=[Ability.SIZE_NODE, Ability.DETECT_STALL])
+@scenario(
+    "filter.declared-feature-wakes-pod",
+    since="1.36",
+    needs=[Ability.SIZE_NODE, Ability.DETECT_STALL, Ability.SCRIPT_KUBELET],
+)
 def test_kubelet_is_upgraded(world: World) -> None:
     """A pod that needs a feature is woken when a node declares it."""
     (node,) = world.nodes(1)

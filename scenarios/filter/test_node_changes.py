@@ -29,7 +29,9 @@ def test_cluster_grows(world: World, barred_by: str) -> None:
     blocked.wait_woken(second)
 
 
-@scenario("filter.larger-node-wakes-pod", needs=[Ability.SIZE_NODE, Ability.DETECT_STALL])
+@scenario(
+    "filter.larger-node-wakes-pod", needs=[Ability.SIZE_NODE, Ability.DETECT_STALL, Ability.SCRIPT_KUBELET]
+)
 @pytest.mark.parametrize("resource", GROWING)
 def test_node_grows(world: World, resource: str) -> None:
     """A pod that a full node has refused is woken when that node can allocate more."""

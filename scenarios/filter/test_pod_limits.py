@@ -13,7 +13,7 @@ RESOURCE_API = "resource.k8s.io/v1"
     gates={
         f"{program}:DRANodeAllocatableResources": True for program in ("kube-apiserver", "kube-scheduler")
     },
-    needs=[Ability.SIZE_NODE],
+    needs=[Ability.SIZE_NODE, Ability.SCRIPT_KUBELET],
 )
 def test_device_takes_a_sidecar_past_the_limit(world: World, gate: bool) -> None:
     """With the gate on, a pod avoids a device whose CPU takes its sidecar past the pod's limit."""

@@ -29,15 +29,15 @@ PODS_OF_TWO_CPUS: dict[str, dict[str, Any]] = {
 
 def expect_two_cpus(world: World, shape: dict[str, Any]) -> None:
     """Both when it is placed and once it has its node, the pod counts for two CPUs."""
-    small, large = world.nodes(2, resources={"cpu": "1999m"})
-    large.resize({"cpu": "2001m"})
+    (small,) = world.nodes(1, resources={"cpu": "1999m"})
+    (large,) = world.nodes(1, resources={"cpu": "2001m"})
 
     world.pod("sized", rules=[prefers(small)], **shape).wait_accepted(large)
     world.pod("last", requests=TINY, rules=[prefers(large)]).wait_accepted(large)
     world.pod("surplus", requests=TINY, rules=[prefers(large)]).wait_accepted(small)
 
 
-@scenario("filter.resource-is-counted", needs=[Ability.SIZE_NODE])
+@scenario("filter.resource-is-counted", needs=[Ability.SIZE_NODE, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("resource", RESOURCES)
 def test_node_fills_up_exactly(world: World, resource: str) -> None:
     """A node takes pods up to exactly what it can allocate of each resource, and not a byte more."""
@@ -73,7 +73,11 @@ def test_pod_level_requests_replace_those_of_containers(world: World) -> None:
     expect_two_cpus(world, {"requests": ONE, "spec": {"resources": {"requests": TWO}}})
 
 
-@scenario("filter.huge-amount-does-not-wrap", needs=[Ability.SIZE_NODE], upstream=[f"{UPSTREAM}/141328"])
+@scenario(
+    "filter.huge-amount-does-not-wrap",
+    needs=[Ability.SIZE_NODE, Ability.SCRIPT_KUBELET],
+    upstream=[f"{UPSTREAM}/141328"],
+)
 @pytest.mark.parametrize("amount", ["request", "sum-of-residents"])
 def test_amount_beyond_64_bits(world: World, amount: str) -> None:
     """An amount of memory that does not fit in 64 bits is not taken for a small one."""

@@ -41,7 +41,7 @@ def node_with_resizing_pod(world: World, resize: str) -> tuple[Node, Pod]:
     "filter.resizing-pod-counts-at-its-larger-size",
     since="1.33",
     gates=IN_PLACE,
-    needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT],
+    needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT, Ability.SCRIPT_KUBELET],
     upstream=[f"{UPSTREAM}/132895", f"{UPSTREAM}/140047"],
 )
 @pytest.mark.parametrize("resize", RESIZES)
@@ -57,7 +57,7 @@ def test_resident_in_mid_resize(world: World, resize: str) -> None:
     "filter.shrinking-wakes-pod",
     since="1.33",
     gates=IN_PLACE,
-    needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT, Ability.DETECT_STALL],
+    needs=[Ability.SIZE_NODE, Ability.RESTART_COMPONENT, Ability.DETECT_STALL, Ability.SCRIPT_KUBELET],
 )
 @pytest.mark.parametrize("shrinks", ["resident", "itself"])
 def test_pod_fits_after_a_resize(world: World, shrinks: str) -> None:

@@ -36,7 +36,7 @@ def test_zone_may_lead_by_max_skew(world: World) -> None:
         world.pod(labels=WEB, rules=[spread_by({"maxSkew": 2}), prefers(preferred)]).wait_accepted(right)
 
 
-@scenario("filter.spread-keeps-every-constraint", needs=[Ability.CHANGE_NODE])
+@scenario("filter.spread-keeps-every-constraint", needs=[Ability.CHANGE_NODE, Ability.MANY_NODES])
 def test_two_constraints(world: World) -> None:
     """A pod with two constraints keeps both, and neither uses nor counts a node that lacks one's key."""
     keyless, (first, second) = world.nodes(1)[0], world.nodes(2, labels={RACK: "a"})

@@ -7,7 +7,10 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 WEB, DB = {"app": "web"}, {"app": "db"}
 
 
-@scenario("filter.changed-node-takes-no-more-pods", needs=[Ability.CHANGE_NODE, Ability.SIZE_NODE])
+@scenario(
+    "filter.changed-node-takes-no-more-pods",
+    needs=[Ability.CHANGE_NODE, Ability.SIZE_NODE, Ability.SCRIPT_KUBELET],
+)
 def test_nodes_stop_fitting(world: World) -> None:
     """A node that has taken a pod takes no identical one once it is tainted, cordoned, relabelled or cut."""
     *nodes, unchanged = world.nodes(5, labels={POOL: "web"})

@@ -23,7 +23,11 @@ def expect_on(world: World, pods: list[Pod], nodes: list[Node]) -> None:
 
 
 @scenario(
-    "gang.stays-in-one-rack", since="1.37", gates=Gang.EVERY_FIELD, vary={"gate": TOPOLOGY}, needs=NEEDS
+    "gang.stays-in-one-rack",
+    since="1.37",
+    gates=Gang.EVERY_FIELD,
+    vary={"gate": TOPOLOGY},
+    needs=[*NEEDS, Ability.MANY_NODES],
 )
 def test_gang_takes_the_rack_that_fits_it(world: World, gate: bool) -> None:
     """A gang goes to the one rack that takes all its members. With the gate off, it is split."""
@@ -35,7 +39,7 @@ def test_gang_takes_the_rack_that_fits_it(world: World, gate: bool) -> None:
     expect_on(world, members, large if gate else [small, large[0]])
 
 
-@scenario("gang.late-member-joins-its-rack", since="1.37", gates=IN_RACKS, needs=NEEDS)
+@scenario("gang.late-member-joins-its-rack", since="1.37", gates=IN_RACKS, needs=[*NEEDS, Ability.MANY_NODES])
 def test_bound_members_decide_the_rack(world: World) -> None:
     """A later member waits for room in the rack of its peers, though another rack is empty."""
     _, (node,) = racks(world, 1, 1)
@@ -49,7 +53,7 @@ def test_bound_members_decide_the_rack(world: World) -> None:
     late.wait_bound(node)
 
 
-@scenario("gang.fills-the-fuller-rack", since="1.37", gates=IN_RACKS, needs=NEEDS)
+@scenario("gang.fills-the-fuller-rack", since="1.37", gates=IN_RACKS, needs=[*NEEDS, Ability.MANY_NODES])
 def test_racks_are_packed(world: World) -> None:
     """Of two racks that fit a gang the fuller is chosen, although a single pod would go to the emptier."""
     _, (fuller,) = racks(world, 1, 1)
@@ -61,7 +65,7 @@ def test_racks_are_packed(world: World) -> None:
     expect_on(world, members, [fuller, fuller])
 
 
-@scenario("gang.preempts-within-one-rack", since="1.37", gates=IN_RACKS, needs=NEEDS)
+@scenario("gang.preempts-within-one-rack", since="1.37", gates=IN_RACKS, needs=[*NEEDS, Ability.MANY_NODES])
 def test_free_node_in_another_rack_is_of_no_use(world: World) -> None:
     """A gang preempts to have one rack, although it would fit across two."""
     _, large = racks(world, 1, 2)
@@ -156,7 +160,7 @@ def test_odd_group_stops_its_tree(world: World) -> None:
     world.pod("outsider", rules=[prefers(node)]).wait_bound(node)
 
 
-@scenario("gang.composite-stays-in-one-rack", since="1.37", gates=NESTED, needs=NEEDS)
+@scenario("gang.composite-stays-in-one-rack", since="1.37", gates=NESTED, needs=[*NEEDS, Ability.MANY_NODES])
 def test_children_share_their_parents_rack(world: World) -> None:
     """The groups of a composite go to one rack together: the fuller of those that fit them all."""
     _, _, fuller = racks(world, 1, 2, 2)

@@ -66,3 +66,19 @@ def test_work_outlives_etcd(world: World) -> None:
     """Waiting pods and volumes all finish after etcd is killed and started again on its data."""
     with Traffic(world).in_flight():
         world.etcd.restart()
+
+
+@scenario(
+    "lifecycle.graceful-restart",
+    profile="lifecycle",
+    controllers=["daemonset"],
+    needs=Traffic.NEEDS,
+    slow=True,
+)
+def test_each_component_is_told_to_stop(world: World) -> None:
+    """Waiting pods and volumes all finish when each component ends on SIGTERM and starts again."""
+    traffic = Traffic(world)
+
+    for component in (world.scheduler, world.controller_manager, world.api_server, world.etcd):
+        with traffic.in_flight():
+            component.restart(gracefully=True)

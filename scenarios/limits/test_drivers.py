@@ -10,7 +10,12 @@ SCALING = "kube-scheduler:VolumeLimitScaling"
 OPTED_IN = {"attachRequired": False, "preventPodSchedulingIfMissing": True}
 
 
-@scenario("limits.missing-driver-keeps-pod-away", since="1.37", vary={"gate": SCALING}, needs=NEEDS)
+@scenario(
+    "limits.missing-driver-keeps-pod-away",
+    since="1.37",
+    vary={"gate": SCALING},
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
+)
 @pytest.mark.parametrize("node_lacks", ["entry", "csi-node"])
 def test_driver_that_opts_in(world: World, gate: bool, node_lacks: str) -> None:
     """With the gate on, preventPodSchedulingIfMissing keeps pods from a node without the driver."""
@@ -81,7 +86,7 @@ def test_driver_restarts_on_a_full_node(world: World, driver_is: str) -> None:
     "limits.count-changes-in-place",
     since="1.33",
     vary={"gate": "kube-apiserver:MutableCSINodeAllocatableCount"},
-    needs=WAKES,
+    needs=[*WAKES, Ability.SCRIPT_KUBELET],
 )
 def test_limit_is_raised_in_place(world: World, gate: bool) -> None:
     """A volume limit that is raised in place wakes a pod; with the gate off, the driver must re-register."""

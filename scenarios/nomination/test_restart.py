@@ -43,7 +43,7 @@ def wait_tried_first(world: World, rival: Pod) -> None:
 @scenario(
     "nomination.restart-keeps-room",
     vary={"gate": NOMINATE},
-    needs=[*RESTART, Ability.HOLD_FILTER],
+    needs=[*RESTART, Ability.HOLD_FILTER, Ability.SCRIPT_KUBELET],
     upstream=KEP,
 )
 def test_nomination_keeps_the_room_across_a_restart(world: World, gate: bool) -> None:

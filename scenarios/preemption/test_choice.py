@@ -37,7 +37,7 @@ ON_ONE_NODE = {
 }
 
 
-@scenario("preemption.fewest-and-lowest-victims", needs=NEEDS)
+@scenario("preemption.fewest-and-lowest-victims", needs=[*NEEDS, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("victims", ON_ONE_NODE)
 def test_only_the_least_important_pods_are_evicted(world: World, victims: str) -> None:
     """A preemptor evicts the lowest-priority pods, the youngest first, and no more than it needs to."""
@@ -64,7 +64,7 @@ BETWEEN_NODES = {
 }
 
 
-@scenario("preemption.cheapest-node-is-chosen", needs=NEEDS)
+@scenario("preemption.cheapest-node-is-chosen", needs=[*NEEDS, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("by", BETWEEN_NODES)
 def test_nodes_are_ranked_by_their_victims(world: World, by: str) -> None:
     """Nodes rank by their highest victim, then by the number and priorities of all, then by start time."""

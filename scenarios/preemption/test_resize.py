@@ -36,7 +36,12 @@ def expect_room_made(grower: Pod, victim: Pod, *spared: Pod) -> None:
         other.expect_never_evicted()
 
 
-@scenario("preemption.deferred-resize-makes-room", since="1.38", gates={PREEMPT: True}, needs=NEEDS)
+@scenario(
+    "preemption.deferred-resize-makes-room",
+    since="1.38",
+    gates={PREEMPT: True},
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
+)
 @pytest.mark.parametrize("scheduler", ["running", "restarted"])
 def test_resize_evicts_on_its_own_node(world: World, scheduler: str) -> None:
     """A deferred resize evicts what it must on its own node, although another node has a cheaper victim."""
@@ -50,7 +55,12 @@ def test_resize_evicts_on_its_own_node(world: World, scheduler: str) -> None:
     expect_room_made(grower, victim, bystander, cheaper)
 
 
-@scenario("preemption.resize-needs-its-gate", since="1.37", vary={"gate": PREEMPT}, needs=NEEDS)
+@scenario(
+    "preemption.resize-needs-its-gate",
+    since="1.37",
+    vary={"gate": PREEMPT},
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
+)
 def test_resize_evicts_only_with_the_gate_on(world: World, gate: bool) -> None:
     """With the gate off a deferred resize evicts nobody, and it takes a new pod to preempt."""
     (node,) = world.nodes(1)
@@ -67,7 +77,12 @@ def test_resize_evicts_only_with_the_gate_on(world: World, gate: bool) -> None:
         world.pod("preemptor", share=0.25, priority=HIGH).wait_replacing(node, [victim, bystander])
 
 
-@scenario("preemption.node-can-forbid-resize-preemption", since="1.38", gates={PREEMPT: True}, needs=NEEDS)
+@scenario(
+    "preemption.node-can-forbid-resize-preemption",
+    since="1.38",
+    gates={PREEMPT: True},
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
+)
 def test_resize_waits_for_the_policy_of_its_node(world: World) -> None:
     """A deferred resize evicts nobody while its node's policy forbids that, and is woken when it ends."""
     (node,) = world.nodes(1)

@@ -74,7 +74,7 @@ def test_preemptor_does_not_choose_again(world: World) -> None:
 @scenario(
     "preemption.shrunken-node-is-given-up",
     since="1.38",
-    needs=[*NEEDS, Ability.DETECT_STALL],
+    needs=[*NEEDS, Ability.DETECT_STALL, Ability.SCRIPT_KUBELET],
     upstream=["https://github.com/kubernetes/kubernetes/pull/142595"],
 )
 def test_preemptor_chooses_again_when_its_node_is_too_small(world: World) -> None:

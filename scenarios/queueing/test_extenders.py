@@ -8,11 +8,11 @@ NEEDS = [Ability.HOLD_FILTER, Ability.SIZE_NODE]
 GPU = {"example.com/gpu": "1"}
 
 
-def open_nodes(world: World) -> list[Node]:
-    """Two, behind a first that only the scheduler's own filters rule out."""
+def closed_and_open_nodes(world: World) -> list[Node]:
+    """Return three nodes. Only the scheduler's own filters rule out the first."""
     closed, *others = world.nodes(3, resources=GPU)
     closed.cordon()
-    return others
+    return [closed, *others]
 
 
 @scenario("queue.extender-overrules-preference", needs=NEEDS)
@@ -20,10 +20,10 @@ def open_nodes(world: World) -> list[Node]:
 @pytest.mark.parametrize("by", ["filter", "score"])
 def test_extender_steers_the_pod(world: World, by: str, sent: str) -> None:
     """An extender's refusal or score takes a pod off its preferred node, but never onto an unfit one."""
-    liked, other = open_nodes(world)
+    closed, liked, other = closed_and_open_nodes(world)
     world.scheduler.add_extender(
         refuses=[liked] if by == "filter" else [],
-        scores={"node-1": 10, other.name: 9} if by == "score" else {},
+        scores={closed.name: 10, other.name: 9} if by == "score" else {},
         fields={"nodeCacheCapable": sent == "names"},
     )
 
@@ -33,7 +33,7 @@ def test_extender_steers_the_pod(world: World, by: str, sent: str) -> None:
 @scenario("queue.extender-takes-only-its-own-pods", needs=NEEDS)
 def test_extender_filters_and_binds_for_its_resource(world: World) -> None:
     """An extender filters and binds the pods that ask for its resource, in any container, and no others."""
-    liked, other = open_nodes(world)
+    _, liked, other = closed_and_open_nodes(world)
     managed = {"managedResources": [{"name": name} for name in GPU]}
     world.scheduler.add_extender(refuses=[liked], binds=True, fields=managed)
 
@@ -54,7 +54,7 @@ def test_extender_filters_and_binds_for_its_resource(world: World) -> None:
 @pytest.mark.parametrize("verb", ["filter", "bind"])
 def test_pod_is_tried_again_after_an_error(world: World, verb: str) -> None:
     """An extender's error is reported on the pod, which is tried again with no change in the cluster."""
-    liked, _ = open_nodes(world)
+    _, liked, _ = closed_and_open_nodes(world)
     world.scheduler.add_extender(binds=True, fails_once=verb)
 
     pod = world.pod(rules=[prefers(liked)])
@@ -71,7 +71,7 @@ def test_pod_is_tried_again_after_an_error(world: World, verb: str) -> None:
 @pytest.mark.parametrize("verb", ["filter", "bind"])
 def test_error_of_an_ignorable_extender_costs_no_attempt(world: World, verb: str) -> None:
     """When an ignorable extender fails, the scheduler goes on without it in the same attempt."""
-    liked, _ = open_nodes(world)
+    _, liked, _ = closed_and_open_nodes(world)
     world.scheduler.add_extender(binds=True, fails_once=verb, fields={"ignorable": True})
 
     pod = world.pod(rules=[prefers(liked)])

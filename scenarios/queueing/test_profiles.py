@@ -24,7 +24,7 @@ def test_each_pod_gets_its_own_profile(world: World) -> None:
     foreign.expect_no_failed_attempt()
 
 
-@scenario("queue.search-stops-at-its-percentage", needs=[*NEEDS, Ability.SIZE_NODE])
+@scenario("queue.search-stops-at-its-percentage", needs=[*NEEDS, Ability.SIZE_NODE, Ability.SCRIPT_KUBELET])
 def test_low_percentage_misses_the_best_node_in_its_turn(world: World) -> None:
     """Scoring 100 of 110 nodes misses the best node once in 11 attempts; scoring all of them never does."""
     best = world.nodes(110)[-1]

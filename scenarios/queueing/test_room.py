@@ -23,7 +23,7 @@ def expect_room_once_shrunk(world: World, node: Node, shrinking: Pod, gate: bool
     "queue.shrinking-container-keeps-its-room",
     since="1.33",
     vary={"gate": "kube-scheduler:InPlacePodVerticalScaling"},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
 )
 def test_room_is_free_once_the_kubelet_says_so(world: World, gate: bool) -> None:
     """A shrinking container keeps its room until the kubelet is done; with the gate off its spec counts."""
@@ -37,7 +37,10 @@ def test_room_is_free_once_the_kubelet_says_so(world: World, gate: bool) -> None
 
 
 @scenario(
-    "queue.shrinking-pod-keeps-its-room", since="1.36", vary={"gate": f"kube-scheduler:{WHOLE}"}, needs=NEEDS
+    "queue.shrinking-pod-keeps-its-room",
+    since="1.36",
+    vary={"gate": f"kube-scheduler:{WHOLE}"},
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
 )
 def test_room_of_a_whole_pod_is_free_once_the_kubelet_says_so(world: World, gate: bool) -> None:
     """A pod whose pod-level requests shrink keeps its room until the kubelet has finished the resize."""
@@ -54,7 +57,7 @@ def test_room_of_a_whole_pod_is_free_once_the_kubelet_says_so(world: World, gate
     "queue.infeasible-resize-takes-no-room",
     since="1.33",
     gates={"InPlacePodVerticalScaling": True},
-    needs=[Ability.SIZE_NODE],
+    needs=[Ability.SIZE_NODE, Ability.SCRIPT_KUBELET],
 )
 def test_pod_counts_for_no_more_than_it_can_have(world: World) -> None:
     """A pod whose resize the kubelet has found infeasible counts for what it has, not for what it asks."""

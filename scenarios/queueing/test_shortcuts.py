@@ -132,7 +132,7 @@ def test_binding_is_retried_within_its_attempt(world: World) -> None:
     "queue.batch-is-placed-as-one-by-one",
     since="1.35",
     vary={"gate": "kube-scheduler:OpportunisticBatching"},
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.MANY_NODES],
 )
 @pytest.mark.parametrize("per_node", [1, 2])
 def test_like_pods_reuse_their_scores(world: World, gate: bool, per_node: int) -> None:

@@ -79,7 +79,7 @@ def idle_and_stocked(world: World, load: int = 1) -> tuple[Node, Node]:
     return idle, stocked
 
 
-@scenario("score.image-draws-pod", needs=WITH_IMAGES)
+@scenario("score.image-draws-pod", needs=[*WITH_IMAGES, Ability.SCRIPT_KUBELET])
 def test_node_has_the_image(world: World) -> None:
     """A pod goes to a node that lists its large image by any name, where no tag means `latest`."""
     idle, stocked = idle_and_stocked(world)
@@ -92,7 +92,9 @@ def test_node_has_the_image(world: World) -> None:
         world.pod(name, containers=[{"image": IMAGE + tag}]).wait_accepted(right)
 
 
-@scenario("score.changed-node-is-scored-anew", needs=[*WITH_IMAGES, Ability.CHANGE_NODE])
+@scenario(
+    "score.changed-node-is-scored-anew", needs=[*WITH_IMAGES, Ability.CHANGE_NODE, Ability.SCRIPT_KUBELET]
+)
 def test_image_moves_and_taint_appears(world: World) -> None:
     """A running scheduler scores a node by the images and the PreferNoSchedule taints that it has now."""
     idle, stocked = idle_and_stocked(world)
@@ -112,7 +114,12 @@ def test_image_moves_and_taint_appears(world: World) -> None:
     world.pod("taint-added").wait_accepted(stocked)
 
 
-@scenario("score.init-image-draws-pod", since="1.30", needs=WITH_IMAGES, upstream=[f"{UPSTREAM}/123366"])
+@scenario(
+    "score.init-image-draws-pod",
+    since="1.30",
+    needs=[*WITH_IMAGES, Ability.SCRIPT_KUBELET],
+    upstream=[f"{UPSTREAM}/123366"],
+)
 def test_node_has_the_image_of_an_init_container(world: World) -> None:
     """From 1.30 the images of init containers and sidecars draw a pod too."""
     _, stocked = idle_and_stocked(world)
@@ -124,7 +131,7 @@ def test_node_has_the_image_of_an_init_container(world: World) -> None:
 @scenario(
     "score.image-volume-counts-like-container",
     since="1.36",
-    needs=WITH_IMAGES,
+    needs=[*WITH_IMAGES, Ability.SCRIPT_KUBELET],
     upstream=[f"{UPSTREAM}/130231", f"{UPSTREAM}/138951"],
 )
 @pytest.mark.parametrize("node", ["nearly-empty", "nearly-full"])

@@ -97,7 +97,7 @@ def test_only_pods_of_selected_namespaces_count(world: World, selector: str) -> 
         world.pod(name, rules=[wish(kind, (1, term(labels, namespaceSelector=selects)))]).wait_accepted(busy)
 
 
-@scenario("score.soft-spread-prefers-emptier-domain", needs=NEEDS)
+@scenario("score.soft-spread-prefers-emptier-domain", needs=[*NEEDS, Ability.MANY_NODES])
 def test_soft_constraint_by_rack(world: World) -> None:
     """Each soft constraint sends a pod to the domain with the fewest matching pods, and bars no node."""
     (keyless,), (spare, taken) = world.nodes(1), world.nodes(2, labels={RACK: "a"})

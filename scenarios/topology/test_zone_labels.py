@@ -47,7 +47,7 @@ def claim_of_volume_with(
     return claim
 
 
-@scenario("topology.zone-label-confines-pod", needs=NEEDS)
+@scenario("topology.zone-label-confines-pod", needs=[*NEEDS, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("labels", LABELS)
 def test_pod_goes_where_the_labels_agree(world: World, labels: str) -> None:
     """A node with any zone or region label must match each such label of a pod's bound volume."""
@@ -57,7 +57,7 @@ def test_pod_goes_where_the_labels_agree(world: World, labels: str) -> None:
     world.pod(claims=[claim_of_volume_with(world, of_volume)], rules=[prefers(wrong)]).wait_accepted(right)
 
 
-@scenario("topology.every-zone-label-confines-pod", needs=NEEDS)
+@scenario("topology.every-zone-label-confines-pod", needs=[*NEEDS, Ability.SCRIPT_KUBELET])
 def test_pod_with_several_labelled_volumes(world: World) -> None:
     """A pod goes only to a zone that the labels of each of its bound volumes allow."""
     left, middle, right = (node_with(world, {ZONE: zone}) for zone in "abc")
@@ -69,7 +69,7 @@ def test_pod_with_several_labelled_volumes(world: World) -> None:
 
 @scenario(
     "topology.zone-filter-needs-no-prefilter",
-    needs=NEEDS,
+    needs=[*NEEDS, Ability.SCRIPT_KUBELET],
     scheduler={"profiles": [{"plugins": {"preFilter": {"disabled": [{"name": "VolumeZone"}]}}}]},
 )
 def test_profile_that_has_only_the_filter(world: World) -> None:
@@ -81,7 +81,7 @@ def test_profile_that_has_only_the_filter(world: World) -> None:
     world.pod(rules=[prefers(first)]).wait_accepted(first)
 
 
-@scenario("topology.matching-zone-wakes-pod", needs=WAKES)
+@scenario("topology.matching-zone-wakes-pod", needs=[*WAKES, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("change", ["volume-relabelled", "node-relabelled"])
 def test_volume_is_in_a_zone_with_no_node(world: World, change: str) -> None:
     """A pod whose volume's zone label matches no node is refused, and woken as soon as one does."""
@@ -98,7 +98,7 @@ def test_volume_is_in_a_zone_with_no_node(world: World, change: str) -> None:
     pod.wait_woken(node)
 
 
-@scenario("topology.migrated-volume-needs-driver-label", needs=NEEDS)
+@scenario("topology.migrated-volume-needs-driver-label", needs=[*NEEDS, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("plugin", MIGRATED)
 def test_zone_label_becomes_the_drivers_topology(world: World, plugin: str) -> None:
     """Where an in-tree plugin is migrated, a node must be in the volume's zone by the CSI driver's key."""
@@ -109,7 +109,7 @@ def test_zone_label_becomes_the_drivers_topology(world: World, plugin: str) -> N
     world.pod(claims=[claim], rules=[prefers(without)]).wait_accepted(with_key)
 
 
-@scenario("topology.undone-migration-wakes-pod", needs=WAKES)
+@scenario("topology.undone-migration-wakes-pod", needs=[*WAKES, Ability.SCRIPT_KUBELET])
 def test_node_goes_back_to_the_in_tree_plugin(world: World) -> None:
     """A pod that lacks only the CSI driver's zone is woken when the node stops migrating its plugin."""
     node = node_with(world, {ZONE: "a"})
@@ -121,7 +121,7 @@ def test_node_goes_back_to_the_in_tree_plugin(world: World) -> None:
     pod.wait_woken(node)
 
 
-@scenario("topology.unmigrated-volume-keeps-its-zone", needs=NEEDS)
+@scenario("topology.unmigrated-volume-keeps-its-zone", needs=[*NEEDS, Ability.SCRIPT_KUBELET])
 @pytest.mark.parametrize("because", ["no-csi-node", "no-annotation", "vsphere"])
 def test_in_tree_volume_that_is_not_translated(world: World, because: str) -> None:
     """Where the scheduler does not take an in-tree volume for migrated, its zone label alone decides."""

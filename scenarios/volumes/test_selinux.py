@@ -9,7 +9,7 @@ from conformance import Ability, Claim, Pod, Storage, World, container, kinds, s
 WARNING: dict[str, Any] = {
     "since": "1.33",
     "controllers": ["selinux-warning-controller"],
-    "needs": [Ability.INSTALL_DRIVER, Ability.END_POD],
+    "needs": [Ability.INSTALL_DRIVER, Ability.END_POD, Ability.SCRIPT_KUBELET],
 }
 LABELS, POLICIES = "SELinuxLabelConflict", "SELinuxChangePolicyConflict"
 PULL = "https://github.com/kubernetes/kubernetes/pull"

@@ -1,15 +1,25 @@
+from dataclasses import replace
 from itertools import groupby
 
 import pytest
 
 from conformance import Ability, Volume
 from conformance.api import objects
+from conformance.binaries.folder import CsiPrograms
 from conformance.providers.spec import ClusterSpec
+from conformance.relay.driver_file import read_driver
+from conformance.relay.sidecars import ATTACHER, HOSTPATH_FILE, HOSTPATH_PLUGIN
 
 
-@pytest.fixture
-def spec():
-    return ClusterSpec(needs={Ability.SCRIPT_ATTACHER})
+@pytest.fixture(scope="module", params=["fake", "real"])
+def spec(request, pool):
+    """The fake attacher must do whatever external-attacher and the host-path driver do."""
+    spec = ClusterSpec(needs={Ability.SCRIPT_ATTACHER})
+    if request.param == "fake":
+        return spec
+    csi = CsiPrograms.probe(request.getfixturevalue("csi_bin_dir"), [HOSTPATH_PLUGIN], ATTACHER)
+    pool.discard()
+    return replace(spec, csi=csi, driver=read_driver(HOSTPATH_FILE))
 
 
 def test_node_reports_a_volume_in_use_until_its_pod_is_gone(world):
@@ -91,6 +101,39 @@ def test_a_volume_that_is_being_deleted_is_not_attached(world):
     world.pod(claims=[claim], on=node)
 
     attachment.wait_until("to be refused", lambda each: "attachError" in each["status"])
-    assert "is being deleted" in attachment.latest["status"]["attachError"]["message"]
+    assert "is marked for deletion" in attachment.latest["status"]["attachError"]["message"]
     assert not (objects.is_attached(attachment.latest) or attachment.latest["metadata"].get("finalizers"))
     assert not attacher_holds(volume.latest)
+
+
+def test_a_volume_beyond_the_limit_waits_for_a_slot(world):
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage(limit=1)
+    first, _, _ = world.pod_with_attachment(storage, node)
+    claim = storage.bound_claim()
+    attachment = storage.attachment(claim, node)
+
+    world.pod(claims=[claim], on=node)
+    attachment.wait_until("to be refused", lambda each: "attachError" in each["status"])
+
+    first.delete()
+    attachment.wait_attached()
+
+
+def test_no_detach_begins_while_the_attach_has_no_answer(world):
+    (node,) = world.nodes(1)
+    storage = world.attachable_storage()
+    claim = storage.bound_claim()
+    attachment = storage.attachment(claim, node)
+    attachment.hold_attach()
+    pod = world.pod(claims=[claim], on=node)
+    attachment.wait_requested()
+
+    pod.delete()
+    attachment.delete()
+    attachment.wait_detaching()
+    world.wait_for_attach_sentinel(storage, node)
+    assert attachment.latest["metadata"]["finalizers"]
+
+    attachment.allow_attach()
+    attachment.wait_gone()

@@ -48,10 +48,10 @@ def _fault(request, world, monkeypatch):
     if control.from_stop:
         stop, stops = Component.stop, itertools.count(1)
 
-        def inject_and_stop(self):
+        def inject_and_stop(self, **how):
             if next(stops) == control.from_stop:
                 inject()
-            stop(self)
+            stop(self, **how)
 
         monkeypatch.setattr(Component, "stop", inject_and_stop)
     else:

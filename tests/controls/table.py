@@ -14,7 +14,7 @@ def gathered(table):
     return {id: entry for area in _AREAS for id, entry in getattr(area, table, {}).items()}
 
 
-CONTROLS, WITH_AUTOSCALER, AFTER_SIX_MINUTES = map(
-    gathered, ("CONTROLS", "WITH_AUTOSCALER", "AFTER_SIX_MINUTES")
+CONTROLS, WITH_AUTOSCALER, AFTER_SIX_MINUTES, ON_KIND = map(
+    gathered, ("CONTROLS", "WITH_AUTOSCALER", "AFTER_SIX_MINUTES", "ON_KIND")
 )
-SCENARIO_CONTROLS = {id.partition("[")[0]: control for id, control in CONTROLS.items()}
+SCENARIO_CONTROLS = {id.partition("[")[0]: control for id, control in (CONTROLS | ON_KIND).items()}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,13 @@ if __name__ == "__main__":
     fault = faults.named(description)
     fault.before_start(program, arguments)
     argv = [program, *(each for argument in fault.flags(arguments) for each in _with_fault(argument, fault))]
-    if not fault.needs_relay:
+    if not (fault.needs_relay or fault.hears_sigterm):
         os.execv(program, argv)
-    sys.exit(subprocess.call(argv))
+    with subprocess.Popen(argv) as real:
+
+        def pass_on(*_):
+            fault.on_sigterm(arguments)
+            real.terminate()
+
+        signal.signal(signal.SIGTERM, pass_on)
+    sys.exit(real.returncode)

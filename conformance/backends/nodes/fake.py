@@ -7,7 +7,8 @@ from itertools import count
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Object
 from conformance.backends.nodes.kubelet import FakePods, Heartbeats
-from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.nodes.protocol import Driver, Nodes
+from conformance.backends.nodes.registrations import Registrations
 from conformance.backends.scope import Scope
 from conformance.base.components import CONTROLLER_MANAGER
 
@@ -40,10 +41,8 @@ class FakeNodes(Nodes):
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        self._client, self._is_stock = scope.fakes_client, scope.configuration.is_stock
-        self._drivers: dict[str, tuple[str, int | None]] = {}
-        """Maps each driver to its topology key and volume limit."""
-        self._is_installed: dict[tuple[str, str], bool] = {}
+        self._client, self._is_stock = scope.fakes_client, scope.cluster.spec.has_stock_controllers
+        self._registrations = Registrations(scope, self.topology_key)
         self._new_names = (f"{self._stem}{number}" for number in count(1))
         self._is_down: dict[str, bool] = {}
         self._pods = FakePods(scope, self._is_up)
@@ -74,24 +73,16 @@ class FakeNodes(Nodes):
         return objects.quantity(found["status"]["allocatable"]["cpu"] if found else 0)
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
-        csi_node = self._client.get(kinds.CSI_NODE.path(name=node))
-        if csi_node is None:
-            return None
-        entry = next((each for each in csi_node["spec"].get("drivers") or [] if each["name"] == driver), None)
-        found = self._client.get(kinds.NODE.path(name=node))
-        if not (entry and found):
-            return {}
-        keys, labels = entry.get("topologyKeys") or [self.topology_key], objects.labels(found)
-        return {key: labels[key] for key in keys} if set(keys) <= labels.keys() else {}
+        return self._registrations.reported_topology(driver, node)
 
-    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
-        self._drivers[driver] = topology_key, limit
-        if attach:
-            self._pods.attaching_drivers.add(driver)
+    def register_driver(self, driver: Driver) -> None:
+        self._registrations.drivers[driver.name] = driver
+        if driver.attaches:
+            self._pods.attaching_drivers.add(driver.name)
         for name in self.names:
-            if topology_key not in (self.topology_key, objects.ZONE):
-                self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {topology_key: name}}})
-            self.set_installed(driver, name, True)
+            if (key := driver.topology_key) not in (self.topology_key, objects.ZONE):
+                self._client.patch(kinds.NODE.path(name=name), {"metadata": {"labels": {key: name}}})
+            self.set_installed(driver.name, name, True)
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         node = self._create(name or next(self._new_names), fields)
@@ -120,17 +111,7 @@ class FakeNodes(Nodes):
         return self._client.patch(f"{kinds.NODE.path(name=node)}/status", status)
 
     def set_installed(self, driver: str, node: str, is_installed: bool) -> None:
-        self._is_installed[driver, node] = is_installed
-
-        def change_own_entry(csi_node: Object) -> None:
-            entries = {each["name"]: each for each in csi_node["spec"].get("drivers") or []}
-            if is_installed:
-                entries.setdefault(driver, manifests.csi_node_driver(driver, node, *self._drivers[driver]))
-            else:
-                entries.pop(driver, None)
-            csi_node["spec"]["drivers"] = list(entries.values())
-
-        self._client.update(kinds.CSI_NODE.path(name=node), change_own_entry)
+        self._registrations.set_installed(driver, node, is_installed)
 
     def hold_unmount(self, node: str, volume: str, is_held: bool) -> None:
         self._pods.is_unmount_held[node, volume] = is_held
@@ -175,17 +156,14 @@ class FakeNodes(Nodes):
         return node
 
     def _metadata(self, name: str) -> Object:
-        keys = {objects.HOSTNAME, self.topology_key, *(key for key, _ in self._drivers.values())}
+        of_drivers = (each.topology_key for each in self._registrations.drivers.values())
+        keys = {objects.HOSTNAME, self.topology_key, *of_drivers}
         labels = {**dict.fromkeys(keys - {objects.ZONE}, name), objects.OS: "linux"}
         return {"name": name, "labels": labels, "annotations": _MANAGED}
 
     def _create_csi_node(self, name: str, drivers: Sequence[Object] | None = None) -> None:
         if drivers is None:
-            drivers = [
-                manifests.csi_node_driver(driver, name, key, limit)
-                for driver, (key, limit) in self._drivers.items()
-                if self._is_installed.get((driver, name), True)
-            ]
+            drivers = self._registrations.entries(name)
         migrated = {objects.MIGRATED_PLUGINS: ",".join(f"kubernetes.io/{each}" for each in _MIGRATED)}
         metadata = {"name": name, "annotations": migrated}
         self._client.create(kinds.CSI_NODE, {"metadata": metadata, "spec": {"drivers": list(drivers)}})

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import NoReturn
 
@@ -11,6 +12,17 @@ from conformance.base.errors import CannotRun
 from conformance.providers.abilities import Ability
 
 Listener = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    topology_key: str
+    attaches: bool = False
+    limit: int | None = None
+    """The driver's volume limit on each node."""
+    is_real: bool = False
+    """Whether a program serves the driver's volumes. If so, a real kubelet registers it by itself."""
 
 
 class Nodes(ABC):
@@ -42,7 +54,7 @@ class Nodes(ABC):
         """Return the node's labels for the driver's topology keys: {} if one is unset, None if no CSINode."""
 
     @abstractmethod
-    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
+    def register_driver(self, driver: Driver) -> None:
         """Install a CSI driver on every node, present or future."""
 
     def topology(self, node: str) -> dict[str, str]:
@@ -71,7 +83,7 @@ class Nodes(ABC):
 
     def register(self, name: str | None, fields: Object, csi_drivers: Sequence[Object] | None) -> Object:
         """Add a node with these fields, and then its CSINode."""
-        self._refuse(Ability.DELETE_NODE)
+        self._refuse(Ability.SCRIPT_KUBELET)
 
     def adopt(self, name: str) -> None:
         """Act as the kubelet of a Node that someone else created. It is not ready until `set_ready`."""
@@ -98,6 +110,10 @@ class Nodes(ABC):
 
     def end_pod(self, pod: str) -> None:
         self._refuse(Ability.END_POD)
+
+    def writers(self, pod: Object) -> list[str]:
+        """Return the uids of the pods whose data this pod read from its volumes when it started."""
+        raise CannotRun("Needs real kubelets on kind, because it reads data back from a volume.")
 
     def _refuse(self, ability: Ability) -> NoReturn:
         # If the cluster lacks the ability, `require` raises with a more precise reason than the one below.

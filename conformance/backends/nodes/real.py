@@ -1,10 +1,8 @@
 """The base of the real node back ends, which reserve ("lease") nodes for a case and adapt its objects.
 
-Pods are confined to the leased nodes, and volumes of fake drivers become hostPath volumes. When a node is
-changed, a patch that undoes the change is stored in an annotation of the node.
+Pods are confined to the leased nodes, and volumes of fake drivers become hostPath volumes.
 """
 
-import json
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,8 +11,8 @@ from itertools import islice, zip_longest
 
 from conformance.api import kinds, objects
 from conformance.api.kinds import Kind, Object
-from conformance.api.manifests import PAUSE_IMAGE, merged, undoing, with_pods
-from conformance.backends.nodes.protocol import Nodes
+from conformance.api.manifests import PAUSE_IMAGE, merged, with_pods
+from conformance.backends.nodes.protocol import Driver, Nodes
 from conformance.backends.scope import Scope
 from conformance.base.errors import CannotRun
 from conformance.providers.abilities import Ability
@@ -32,7 +30,7 @@ class RealNodes(Nodes):
     def __init__(self, scope: Scope, workers: Workers) -> None:
         super().__init__(scope)
         self._workers = workers
-        self._attaching_drivers: set[str] = set()
+        self._attaching: dict[str, Driver] = {}
         self._has_confined = False
         self._room: dict[str, Decimal] = {}
         scope.extra_s += scope.timeouts.real_nodes_s
@@ -43,6 +41,8 @@ class RealNodes(Nodes):
         leased = []
         for node in self._choose(count):
             name = objects.name(node)
+            node = self._resize(node, resources)
+            self._has_room(node)
             if labels:
                 changes = self.mutate_patch(kinds.NODE, name, {"metadata": {"labels": dict(labels)}})
                 node = self._scope.client.request("PATCH", kinds.NODE.path(name=name), changes)
@@ -61,18 +61,14 @@ class RealNodes(Nodes):
         found = self._scope.recorder.latest(kinds.NODE, node)
         return {objects.HOSTNAME: objects.labels(found).get(objects.HOSTNAME, node) if found else node}
 
-    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
-        """Treat a fake driver as installed on all the case's nodes: only a kubelet writes a CSINode."""
-        return self.topology(node) if node in self.names else None
+    def _note_attaching(self, driver: Driver) -> None:
+        """A volume that is attached stays a CSI volume. If its driver is fake, no container mounts it."""
+        if driver.attaches:
+            self._attaching[driver.name] = driver
 
-    def register_driver(self, driver: str, attach: bool, limit: int | None, topology_key: str) -> None:
-        if topology_key == objects.ZONE:
-            raise CannotRun("Needs zonal storage, which only fake nodes and the fake provisioner have.")
-        if limit is not None:
-            self._scope.require(Ability.SCRIPT_ATTACHER)
-        if attach:
-            # No kubelet could mount such a volume, so it stays a CSI volume that no container mounts.
-            self._attaching_drivers.add(driver)
+    def _resize(self, node: Object, resources: Mapping[str, str]) -> Object:
+        """Give the node these resources, and return it as it then is."""
+        return node
 
     @abstractmethod
     def _confinement(self) -> tuple[str, list[str]]:
@@ -82,37 +78,23 @@ class RealNodes(Nodes):
     def _volume_source(self, name: str) -> Object:
         """Return the hostPath that replaces a fake driver's volume."""
 
-    def _with_main(self, spec: Object, main: Object) -> Object:
-        """Return the pod's spec with `main` in place of the suite's usual container."""
-        return {**spec, "containers": [main, *spec["containers"][1:]]}
+    @abstractmethod
+    def _runnable(self, spec: Object) -> Object:
+        """Return the spec of a pod of the suite's own, with containers that these nodes can run."""
 
     def mutate(self, kind: Kind, manifest: Object) -> Object:
         if kind == kinds.NODE:
-            raise CannotRun("Needs fake nodes, because it creates a Node object.")
+            self._refuse(Ability.SCRIPT_KUBELET)
         if kind == kinds.VOLUME:
             return self._volume(manifest)
         labels = {"metadata": {"labels": self._scope.client.labels}}
         return with_pods(manifest, lambda pod: merged(pod, labels) | {"spec": self._pod(pod["spec"])})
 
-    def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
-        if kind != kinds.NODE:
-            return changes
-        self._scope.require(Ability.CHANGE_NODE)
-        current = self._scope.client.request("GET", kinds.NODE.path(name=name))
-        earlier = json.loads(objects.annotations(current).get(objects.UNDO, "{}"))
-        marks = {
-            "labels": {objects.CHANGED_BY: self._scope.client.labels[objects.RUN]},
-            "annotations": {objects.UNDO: json.dumps(merged(undoing(current, changes), earlier))},
-        }
-        return merged(changes, {"metadata": marks})
-
     def _pod(self, spec: Object) -> Object:
         if any("hostPort" in port for each in spec["containers"] for port in each.get("ports", [])):
             self._scope.require(Ability.CHANGE_NODE)
-        spec, main = {"automountServiceAccountToken": False, **self._confined(spec)}, spec["containers"][0]
-        if main["image"] != PAUSE_IMAGE:
-            return spec
-        return self._with_main(spec, {**main, "image": self._workers.image})
+        spec = {"automountServiceAccountToken": False, **self._confined(spec)}
+        return self._runnable(spec) if spec["containers"][0]["image"] == PAUSE_IMAGE else spec
 
     def _confined(self, spec: Object) -> Object:
         """Keep a pod on the case's nodes by affinity. With taints, topology spread counts other zones."""
@@ -135,7 +117,7 @@ class RealNodes(Nodes):
 
     def _volume(self, manifest: Object) -> Object:
         driver = (manifest["spec"].get("csi") or {}).get("driver", "")
-        if not driver.endswith(".conformance.test") or driver in self._attaching_drivers:
+        if not driver.endswith(".conformance.test") or driver in self._attaching:
             return manifest
         if manifest["spec"].get("volumeAttributesClassName"):
             why = (

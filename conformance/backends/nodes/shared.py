@@ -1,7 +1,11 @@
 """Real nodes that other people use too. A case's pods have the lowest priority and store no data."""
 
+import json
+
 from conformance.api import kinds, manifests, objects
 from conformance.api.kinds import Kind, Object
+from conformance.api.manifests import merged, undoing
+from conformance.backends.nodes.protocol import Driver
 from conformance.backends.nodes.real import RealNodes
 from conformance.backends.scope import Scope
 from conformance.base.components import SCHEDULER
@@ -37,6 +41,30 @@ class SharedNodes(RealNodes):
             return self._priority_class(manifest)
         return super().mutate(kind, manifest)
 
+    def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
+        """Store a patch that undoes the change to a node in an annotation of that node."""
+        if kind != kinds.NODE:
+            return changes
+        self._scope.require(Ability.CHANGE_NODE)
+        current = self._scope.client.request("GET", kinds.NODE.path(name=name))
+        earlier = json.loads(objects.annotations(current).get(objects.UNDO, "{}"))
+        marks = {
+            "labels": {objects.CHANGED_BY: self._scope.client.labels[objects.RUN]},
+            "annotations": {objects.UNDO: json.dumps(merged(undoing(current, changes), earlier))},
+        }
+        return merged(changes, {"metadata": marks})
+
+    def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
+        """Treat a fake driver as installed on all the case's nodes: only a kubelet writes a CSINode."""
+        return self.topology(node) if node in self.names else None
+
+    def register_driver(self, driver: Driver) -> None:
+        if driver.topology_key == objects.ZONE:
+            raise CannotRun("Needs zonal storage, which takes a fake driver's entry in each CSINode.")
+        if driver.limit is not None:
+            self._scope.require(Ability.SCRIPT_ATTACHER)
+        self._note_attaching(driver)
+
     def pin(self, node: str, has_requests: bool) -> Object:
         """Use a nodeSelector for a pod with requests: only the scheduler knows if the node has room."""
         if not (has_requests and self._scope.cluster.is_running(SCHEDULER)):
@@ -60,6 +88,10 @@ class SharedNodes(RealNodes):
     def _volume_source(self, name: str) -> Object:
         # Every node has this device, and nothing can be stored in it.
         return {"path": "/dev/null", "type": "CharDevice"}
+
+    def _runnable(self, spec: Object) -> Object:
+        main, *others = spec["containers"]
+        return {**spec, "containers": [{**main, "image": self._workers.image}, *others]}
 
     def _pod(self, spec: Object) -> Object:
         spec = super()._pod(spec)

@@ -1,13 +1,11 @@
 """The fake attacher. It does external-attacher's API writes, as a scenario or a fake storage API directs."""
 
-import math
 import time
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
 from enum import Enum, auto
 from functools import partial
 from http import HTTPStatus
+from typing import Protocol
 
 from conformance.api import kinds, objects
 from conformance.api.client import ignoring
@@ -15,7 +13,7 @@ from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import timestamp
 from conformance.backends.loop import Fake, retry_delay_s
 from conformance.backends.scope import Scope
-from conformance.history import format as entries
+from conformance.backends.storage.cloud import Cloud, Job
 from conformance.history.format import ATTACH, DETACH
 
 
@@ -25,10 +23,17 @@ class Answer(Enum):
     FAIL = auto()
 
 
+class ScriptedAttacher(Protocol):
+    def script(self, attachment: str, operation: str, answer: Answer) -> None:
+        """Choose the answer to an operation on the VolumeAttachment of this name, from now on."""
+
+
 class Attacher(Fake):
-    def __init__(self, scope: Scope, driver: str, delay_s: float = 0) -> None:
+    def __init__(self, scope: Scope, driver: str, delay_s: float = 0, limit: int | None = None) -> None:
         super().__init__(scope, "attacher")
-        self._driver, self._delay_s = driver, delay_s
+        self._driver, self._delay_s, self._limit = driver, delay_s, limit
+        self._slots: dict[str, set[str]] = defaultdict(set)
+        """The names of the VolumeAttachments whose volumes are attached, by node."""
         self._finalizer = f"external-attacher/{driver.replace('.', '-')}"
         self._answers: dict[tuple[str, str], Answer] = {}
         self._ends_at: dict[tuple[str, str], float] = {}
@@ -48,7 +53,11 @@ class Attacher(Fake):
         if not attachment or attachment["spec"]["attacher"] != self._driver:
             return
         if objects.is_terminating(attachment):
-            if self._has_finalizer(attachment) and self._succeeds(attachment, DETACH):
+            # external-attacher makes one call at a time for a VolumeAttachment.
+            is_attaching = self._answers.get((name, ATTACH)) is Answer.HOLD and not objects.is_attached(
+                attachment
+            )
+            if self._has_finalizer(attachment) and not is_attaching and self._succeeds(attachment, DETACH):
                 self._set_finalizer(kinds.ATTACHMENT, attachment, False)
         elif not self._may_attach(attachment):
             return
@@ -64,7 +73,7 @@ class Attacher(Fake):
             return True
         volume = self._recorder.latest(kinds.VOLUME, name) or self._client.get(kinds.VOLUME.path(name=name))
         if not volume or objects.is_terminating(volume):
-            message = f"Volume {name} {'is being deleted' if volume else 'does not exist'}"
+            message = f"Volume {name} {'is marked for deletion' if volume else 'does not exist'}"
             if attachment["status"].get("attachError", {}).get("message") != message:
                 self._report_error(attachment, ATTACH, message)
             return False
@@ -94,6 +103,15 @@ class Attacher(Fake):
             self.queue(self._sync, name, due - now)
             return False
         answer = self._answers.get((name, operation), Answer.SUCCEED)
+        slots = self._slots[attachment["spec"]["nodeName"]]
+        if answer is Answer.SUCCEED and operation == DETACH:
+            slots.discard(name)
+        elif answer is Answer.SUCCEED and self._limit and len(slots - {name}) >= self._limit:
+            # A driver refuses to attach beyond its limit, and the attacher tries again.
+            answer = Answer.FAIL
+            self.queue(self._sync, name, retry_delay_s(0))
+        elif answer is Answer.SUCCEED:
+            slots.add(name)
         if answer is Answer.FAIL and f"{operation}Error" not in attachment["status"]:
             self._report_error(attachment, operation, f"The fake attacher failed to {operation}")
         return answer is Answer.SUCCEED
@@ -117,55 +135,14 @@ class Attacher(Fake):
             self._client.patch(kind.path_of(item) + ("/status" if "status" in changes else ""), changes)
 
 
-@dataclass(frozen=True)
-class StorageApi:
-    """How slow, rate-limited or failing the storage API behind the fake attacher is."""
+class CloudAttacher(Attacher):
+    """An attacher that calls a fake storage API, and backs off after an error as external-attacher does."""
 
-    attach_s: float = 0.2
-    detach_s: float = 1.5
-    calls_per_s: float = math.inf
-    """The rate limit. A burst may have one call more than this, and further calls are throttled."""
-    failures: int = 0
-    """How often each detach fails before it succeeds."""
-    outage_s: float = 0
-    """From the second attach on, no attach ends for this long."""
-    slow_detaches: Mapping[int, float] = field(default_factory=dict)
-    """Maps the number of a detach call, counted from 1, to how many seconds that call takes."""
-    flaps: bool = False
-    """If true, a volume returns to volumesAttached between a failed detach and its retry, as before 1.29."""
-
-
-@dataclass
-class _Job:
-    """One operation on one VolumeAttachment, over all its attempts."""
-
-    attachment: str
-    volume: str
-    node: str
-    operation: str
-    attempts: int = 0
-    failures: int = 0
-    due: float = 0
-    is_running: bool = False
-    is_done: bool = False
-
-
-class ApiAttacher(Attacher):
-    """An attacher that calls a fake storage API and records each call. Calls are instant until `use`."""
-
-    def __init__(self, scope: Scope, driver: str) -> None:
-        self._api = StorageApi(attach_s=0, detach_s=0)
-        self.busy_until = 0.0
-        self.flaps = 0
-        self._jobs: dict[tuple[str, str], _Job] = {}
-        self._attached: set[tuple[str, str]] = set()
-        self._tokens, self._filled_at = math.inf, 0.0
-        self._served: Counter[str] = Counter()
-        self._outage_ends = 0.0
+    def __init__(self, scope: Scope, driver: str, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self._jobs: dict[tuple[str, str], Job] = {}
+        self._retries_at: dict[tuple[str, str], float] = {}
         super().__init__(scope, driver)
-
-    def use(self, api: StorageApi) -> None:
-        self._api, self._served = api, Counter()
 
     def _has_begun(self, attachment: Object) -> bool:
         job = self._jobs.get((objects.uid(attachment), ATTACH))
@@ -173,84 +150,23 @@ class ApiAttacher(Attacher):
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
         uid, name = objects.uid(attachment), objects.name(attachment)
-        new = _Job(name, objects.attached_volume(attachment), attachment["spec"]["nodeName"], operation)
+        new = Job(objects.attached_volume(attachment), attachment["spec"]["nodeName"], operation)
         job = self._jobs.setdefault((uid, operation), new)
         # Like external-attacher, this makes one call at a time for a VolumeAttachment.
         if job.is_done or job.is_running or self._jobs.get((uid, ATTACH), job).is_running:
             return job.is_done
-        if (wait_s := job.due - time.monotonic()) > 0:
+        if (wait_s := self._retries_at.get((uid, operation), 0) - time.monotonic()) > 0:
             self.queue(self._sync, name, wait_s)
         else:
-            self._call(job)
+            error, seconds = self._cloud.begin_call(job)
+            # The call runs to its end even if somebody removes the VolumeAttachment meanwhile.
+            self.queue(partial(self._end_call, uid, job, error), name, seconds)
         return False
 
-    def _call(self, job: _Job) -> None:
-        job.attempts += 1
-        job.is_running = True
-        self._record(entries.CALL, job, attempt=job.attempts)
-        if job.attempts > 1:
-            self._flap(job, is_listed=False)
-        error, seconds = self._outcome(job)
-        self.busy_until = max(self.busy_until, time.monotonic() + seconds)
-        # The call runs to its end even if somebody removes the VolumeAttachment meanwhile.
-        self.queue(partial(self._answer, job, error), job.attachment, seconds)
-
-    def _outcome(self, job: _Job) -> tuple[str, float]:
-        """Return the call's error, which is empty on success, and its duration."""
-        if not self._take_token():
-            return entries.THROTTLED, 0
-        if job.operation == DETACH:
-            job.failures += 1
-            self._served[DETACH] += 1
-            seconds = self._api.slow_detaches.get(self._served[DETACH], self._api.detach_s)
-            return ("failed" if job.failures <= self._api.failures else ""), seconds
-        # After a detach error, Kubernetes may attach a volume that is still attached to another node. So a
-        # storage API whose calls can fail refuses such an attach.
-        can_fail = self._api.failures or math.isfinite(self._api.calls_per_s)
-        if can_fail and any(each[0] == job.volume and each[1] != job.node for each in self._attached):
-            return "in use on another node", 0
-        self._served[ATTACH] += 1
-        if self._served[ATTACH] == 2:
-            self._outage_ends = time.monotonic() + self._api.outage_s
-        return "", max(self._api.attach_s, self._outage_ends - time.monotonic())
-
-    def _take_token(self) -> bool:
-        rate, now = self._api.calls_per_s, time.monotonic()
-        if math.isinf(rate):
-            return True
-        self._tokens, self._filled_at = min(self._tokens + rate * (now - self._filled_at), rate + 1), now
-        if has_one := self._tokens >= 1:
-            self._tokens -= 1
-        return has_one
-
-    def _answer(self, job: _Job, error: str, name: str) -> None:
-        job.is_running, job.is_done = False, not error
-        self._record(entries.ANSWER, job, error=error)
-        if not error and job.operation == ATTACH:
-            self._attached.add((job.volume, job.node))
-        elif not error:
-            self._attached.discard((job.volume, job.node))
-        else:
-            job.due = time.monotonic() + retry_delay_s(job.attempts - 1)
+    def _end_call(self, uid: str, job: Job, error: str, name: str) -> None:
+        self._cloud.end_call(job, error)
+        if error:
+            self._retries_at[uid, job.operation] = time.monotonic() + retry_delay_s(job.attempts - 1)
             if attachment := self._recorder.latest(kinds.ATTACHMENT, name):
                 self._report_error(attachment, job.operation, f"The fake storage API said: {error}")
-            self._flap(job, is_listed=True)
         self.queue(self._sync, name)
-
-    def _flap(self, job: _Job, is_listed: bool) -> None:
-        volume = self._recorder.latest(kinds.VOLUME, job.volume)
-        if not (self._api.flaps and job.operation == DETACH and volume):
-            return
-        entry = {"name": objects.name_on_node(volume), "devicePath": ""}
-
-        def change(node: Object) -> None:
-            listed = node["status"].get("volumesAttached") or []
-            others = [each for each in listed if each["name"] != entry["name"]]
-            node["status"]["volumesAttached"] = [*others, entry] if is_listed else others
-
-        self._recorder.action("fake flap", f"{'list' if is_listed else 'unlist'} {job.volume} on {job.node}")
-        if self._client.update(f"{kinds.NODE.path(name=job.node)}/status", change) and is_listed:
-            self.flaps += 1
-
-    def _record(self, entry_type: str, job: _Job, **fields: object) -> None:
-        self._recorder.record(entry_type, operation=job.operation, volume=job.volume, node=job.node, **fields)

@@ -9,8 +9,10 @@ from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.api.manifests import merged
 from conformance.backends.client import NamespacedClient
-from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.nodes.protocol import Driver, Nodes
 from conformance.backends.scope import Scope
+from conformance.backends.storage.attacher import Attacher, CloudAttacher, ScriptedAttacher
+from conformance.backends.storage.cloud import Cloud
 from conformance.backends.storage.scripts import Scripts
 from conformance.providers.cluster import ClusterFacts
 
@@ -73,6 +75,14 @@ class StorageBackend(ABC):
     def storage_class(self, request: StorageRequest) -> StorageClass:
         """Return a StorageClass with a provisioner. With `request.publishes`, publish its capacity first."""
 
+    def attacher(
+        self, driver: str, limit: int | None = None, delay_s: float = 0, cloud: Cloud | None = None
+    ) -> ScriptedAttacher:
+        """Start an attacher whose calls take `delay_s`, or go to `cloud`. `limit` is that of each node."""
+        if cloud:
+            return CloudAttacher(self._scope, driver, cloud)
+        return Attacher(self._scope, driver, delay_s, limit)
+
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
         """Return the cluster's description for the report, with the storage that this case really used."""
         return facts
@@ -82,12 +92,13 @@ class StorageBackend(ABC):
     ) -> StorageClass:
         """Create a StorageClass with these fields and register its driver, by default a new fake one."""
         name = self._scope.unique_name("class")
+        is_real = bool(driver) or (request.attach and self._scope.cluster.spec.has_real_attacher)
         driver = driver or f"{name}.conformance.test"
         if kinds.CSI_DRIVER.path(name=driver) not in self._client.created:
             spec = {"attachRequired": request.attach, "storageCapacity": request.tracking}
             self._client.create(kinds.CSI_DRIVER, {"metadata": {"name": driver}, "spec": spec})
         topology_key = topology_key or self._nodes.topology_key
-        self._nodes.register_driver(driver, request.attach, request.limit, topology_key)
+        self._nodes.register_driver(Driver(driver, topology_key, request.attach, request.limit, is_real))
         manifest = {"metadata": {"name": name}, "provisioner": driver, "parameters": {}, **fields}
         return StorageClass(self._create_class_object(manifest, request), driver, topology_key)
 

@@ -8,13 +8,18 @@ from functools import partial
 from conformance.api import kinds, objects
 from conformance.api.kinds import Object
 from conformance.backends.client import NamespacedClient
-from conformance.backends.nodes.protocol import Nodes
+from conformance.backends.nodes.protocol import Driver, Nodes
 from conformance.backends.scope import Scope
-from conformance.backends.storage.protocol import POOL_BYTES, StorageBackend, StorageClass, StorageRequest
+from conformance.backends.storage.attacher import ScriptedAttacher
+from conformance.backends.storage.cloud import Cloud
+from conformance.backends.storage.fake import FakeStorage
+from conformance.backends.storage.protocol import POOL_BYTES, StorageClass, StorageRequest
 from conformance.backends.storage.provisioner import unmet_by_claim, unmet_by_class
+from conformance.backends.storage.real_attacher import RealAttacher
 from conformance.backends.storage.scripts import RESOURCE_EXHAUSTED, Script, Scripts
 from conformance.base.errors import CannotRun, SetupError
 from conformance.history import format as entries
+from conformance.providers.abilities import OF_CENTRAL_PROVISIONER
 from conformance.providers.cluster import UNKNOWN, ClusterFacts, RealDriver
 from conformance.relay.csi import Refused, Relay, pool_parameter
 
@@ -23,16 +28,28 @@ _MOST_BULK_NODES = 20
 _ALWAYS_SUPPORTED = {"ReadWriteOnce", "Filesystem"}
 
 
-class RealDriverStorage(StorageBackend):
+class RealDriverStorage(FakeStorage):
+    """Where the host-path driver cannot serve a StorageClass, a fake driver beside it does.
+
+    A case that a user's own driver cannot serve is skipped, since it would show nothing about that driver.
+    """
+
     def __init__(self, scope: Scope, nodes: Nodes, client: NamespacedClient, real: RealDriver) -> None:
         super().__init__(scope, nodes, client)
         self._real, self._driver = real, real.description
         self._provisioners: list[RelayedProvisioner] = []
+        self._has_fallen_back = False
 
     def storage_class(self, request: StorageRequest) -> StorageClass:
         scope, driver, name = self._scope, self._driver, self._driver.name_for(request.publishes)
         earlier = [each.request for each in self._provisioners if each.driver_name == name]
-        self._check(request, earlier)
+        try:
+            self._check(request, earlier)
+        except CannotRun:
+            if not driver.is_hostpath:
+                raise
+            self._has_fallen_back = True
+            return super().storage_class(request)
         pool = driver.pools.names[len(earlier)] if driver.pools else scope.name("pool")
         key, parameters = driver.topology_key, {**driver.parameters, pool_parameter(driver): pool}
         made = self.create_class(request, driver=name, topology_key=key, parameters=parameters)
@@ -46,7 +63,17 @@ class RealDriverStorage(StorageBackend):
         resize = provisioner.resize if driver.pools else lambda node, size: self._refuse_sizing()
         return replace(made, scripts=provisioner.scripts, resize=resize)
 
+    def attacher(
+        self, driver: str, limit: int | None = None, delay_s: float = 0, cloud: Cloud | None = None
+    ) -> ScriptedAttacher:
+        if not self._scope.cluster.spec.has_real_attacher:
+            return super().attacher(driver, limit, delay_s, cloud)
+        attaching = Driver(driver, self._nodes.topology_key, attaches=True, limit=limit, is_real=True)
+        return RealAttacher(self._scope, self._nodes, self._real, attaching, delay_s, cloud)
+
     def describe(self, facts: ClusterFacts) -> ClusterFacts:
+        if self._has_fallen_back:
+            return replace(facts, id=f"{facts.id}-and-scripted", simulated=[*facts.simulated, "provisioner"])
         versions = [each.version for each in self._provisioners if each.version is not None]
         if self._driver.is_hostpath or not versions:
             return facts
@@ -55,8 +82,10 @@ class RealDriverStorage(StorageBackend):
 
     def _check(self, request: StorageRequest, earlier: list[StorageRequest]) -> None:
         driver = self._driver
+        if self._scope.cluster.spec.needs & OF_CENTRAL_PROVISIONER:
+            raise CannotRun("Needs a provisioner that also serves a node that is gone or has no driver.")
         if request.zonal:
-            raise CannotRun("Needs zonal storage, which only fake nodes and the fake provisioner have.")
+            raise CannotRun("Needs zonal storage, which only the fake provisioner has.")
         if lacking := set(request.topology_keys) - {driver.topology_key}:
             raise CannotRun(f"Needs a driver that reports {min(lacking)}, which {driver.name} does not.")
         if request.attach or request.limit is not None:

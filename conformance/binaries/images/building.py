@@ -87,7 +87,7 @@ def node_image(
             "usr/local/bin/kubelet": node["kubelet"],
             "usr/local/libexec/kubeadm": node["kubeadm"],
             "kind/version": f"v{version}".encode(),
-            "kind/etcd-tag": _etcd_tag(programs).encode(),
+            "kind/etcd-tag": etcd_tag(programs).encode(),
         }
         _load(folder, Image([name], [system, write_layer(folder / "node.layer", contents)], _BOOT))
 
@@ -105,18 +105,14 @@ def _inner_images(
         userland = write_userland(folder / "userland.layer", donor)
         iptables = write_userland(folder / "iptables.layer", donor, "kube-proxy")
 
-    def under_kubeadms_name(name: str, program: Path, *layers: Path) -> Image:
-        version = _etcd_tag(programs) if name == ETCD else tag(programs[SCHEDULER].version)
-        layer = write_layer(folder / f"{name}.layer", {f"usr/local/bin/{name}": program})
-        return Image([f"{cluster_data('images')['registry']}/{name}:{version}"], [userland, *layers, layer])
-
+    *control_plane, kube_proxy = kubeadm_images(folder, programs, proxy, userland, iptables)
     images = Images()
     groups = {
-        "control-plane/programs": [under_kubeadms_name(name, each.path) for name, each in programs.items()],
+        "control-plane/programs": control_plane,
         "node/programs": [
             Image([images.pause], [userland], {"Entrypoint": _PAUSE}),
             Image([images.shell], [userland]),
-            under_kubeadms_name("kube-proxy", proxy, iptables),
+            kube_proxy,
             *([csi_image(folder, userland, csi, images)] if csi else []),
         ],
     }
@@ -124,6 +120,20 @@ def _inner_images(
         f"kind/images/{place}.tar": write_archive(folder / f"{place.replace('/', '-')}.tar", group)
         for place, group in groups.items()
     }
+
+
+def kubeadm_images(
+    folder: Path, programs: Programs, proxy: Path, userland: Path, iptables: Path
+) -> list[Image]:
+    """Return an image of each program, under the name that kubeadm expects. kube-proxy's is the last."""
+
+    def image_of(name: str, program: Path, *layers: Path) -> Image:
+        version = etcd_tag(programs) if name == ETCD else tag(programs[SCHEDULER].version)
+        layer = write_layer(folder / f"{name}.layer", {f"usr/local/bin/{name}": program})
+        return Image([f"{cluster_data('images')['registry']}/{name}:{version}"], [userland, *layers, layer])
+
+    own = [image_of(name, each.path) for name, each in programs.items()]
+    return [*own, image_of("kube-proxy", proxy, iptables)]
 
 
 def _debian(say: Say) -> Path:
@@ -153,7 +163,7 @@ def _load(folder: Path, image: Image) -> None:
     docker("load", "--quiet", "--input", write_archive(folder / "image.tar", [image]))
 
 
-def _etcd_tag(programs: Programs) -> str:
+def etcd_tag(programs: Programs) -> str:
     return f"{programs[ETCD].version}-0"
 
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -15,9 +15,15 @@ from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.binaries.cache import Cache, Say
 
-_WANTED = {f"usr/local/bin/{name}": name for name in (*KUBE_COMPONENTS, ETCD)}
+_CONTROL_PLANE = (*KUBE_COMPONENTS, ETCD)
+_FOLDERS = ("usr/local/bin", "usr/local/libexec", "usr/bin")
 # kind's node images keep pod images in containerd's store. Those that the suite builds keep tar archives.
 _STORES = "tar --create --ignore-failed-read /var/lib/containerd /kind/images/control-plane"
+_NODE_PROGRAMS = {
+    "kubelet": "tar --create --ignore-failed-read /usr/bin/kubelet /usr/local/bin/kubelet",
+    "kubeadm": "tar --create --ignore-failed-read /usr/bin/kubeadm /usr/local/libexec/kubeadm",
+    "kube-proxy": "tar --create --ignore-failed-read /var/lib/containerd /kind/images/node",
+}
 _MANIFESTS = """
 for archive in /kind/images/node/*.tar; do
   [ ! -f "$archive" ] || { tar -xOf "$archive" manifest.json; echo; }
@@ -115,7 +121,7 @@ def programs_folder(image: str, say: Say) -> Path:
     def add(scratch: Path) -> None:
         (scratch / "bin").mkdir()
         with output_of(image, _STORES) as stores:
-            missing = sorted(set(_WANTED.values()) - set(extract(stores, scratch / "bin")))
+            missing = sorted(set(_CONTROL_PLANE) - set(extract(stores, scratch / "bin")))
         if missing:
             raise SetupError(f"{image} holds no image of {', '.join(missing)}. Name a node image of kind.")
         (scratch / "bin").rename(folder)
@@ -124,17 +130,34 @@ def programs_folder(image: str, say: Say) -> Path:
     return folder
 
 
+def node_program(image: str, name: str) -> Path:
+    """Return a cached copy of a node image's kubelet, kubeadm or kube-proxy."""
+    cache = Cache("node-image", lambda text: None)
+    file = cache.root / f"node-programs-{image_id(image)}" / name
+
+    def add(scratch: Path) -> None:
+        with output_of(image, _NODE_PROGRAMS[name]) as archive:
+            if name not in list(extract(archive, scratch, [name])):
+                raise SetupError(f"{image} holds no {name}. Name a node image of kind.")
+        file.parent.mkdir(exist_ok=True)
+        (scratch / name).rename(file)
+
+    cache.ensure(cache.root / "node-programs", file.exists, add)
+    return file
+
+
 def carried_images(image: str) -> set[str]:
     """Return the images that a node imports as it boots. Only node images built by the suite have any."""
     with output_of(image, _MANIFESTS) as manifests:
         return {name for line in manifests for each in json.loads(line) for name in each["RepoTags"]}
 
 
-def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
-    """Copy the control-plane programs out of an archive and its nested archives, and yield their names."""
+def extract(archive: IO[bytes], folder: Path, names: Sequence[str] = _CONTROL_PLANE) -> Iterator[str]:
+    """Copy these programs out of an archive and its nested archives, and yield their names."""
+    wanted = {f"{parent}/{name}": name for parent in _FOLDERS for name in names}
     with suppress(tarfile.ReadError), tarfile.open(fileobj=archive) as members:
         for member in members:
-            name = _WANTED.get(member.name.lstrip("./"))
+            name = wanted.get(member.name.lstrip("./"))
             if not name and member.size < _SMALLEST_LAYER:
                 continue
             try:
@@ -147,4 +170,4 @@ def extract(archive: IO[bytes], folder: Path) -> Iterator[str]:
                 (folder / name).chmod(0o755)
                 yield name
             elif content:
-                yield from extract(content, folder)
+                yield from extract(content, folder, names)

@@ -16,6 +16,7 @@ from pathlib import Path
 from conformance.api import kinds, kubeconfig, manifests, objects
 from conformance.api.client import ApiError
 from conformance.api.kinds import Kind, Object
+from conformance.api.objects import SYSTEM
 from conformance.api.watch import Watch
 from conformance.base import timeouts
 from conformance.base.children import Scratch, Watchdog
@@ -25,7 +26,7 @@ from conformance.base.logs import error_lines
 from conformance.base.polling import poll
 from conformance.providers.abilities import Ability, require
 from conformance.providers.cluster import Cluster, ClusterFacts, ComponentFacts, Infrastructure, Launch
-from conformance.providers.existing.survey import COMPONENT_LABEL, SYSTEM, pods_of
+from conformance.providers.existing.survey import COMPONENT_LABEL, pods_of
 from conformance.providers.inspection import Inspection
 from conformance.providers.options import ClusterOptions
 from conformance.providers.spec import ClusterSpec
@@ -91,7 +92,8 @@ class ExistingCluster(Cluster):
 
         self._watch = Watch(self.client, kinds.POD, SYSTEM, on_change, lambda *_: None)
 
-    def stop(self, component: str) -> None:
+    def stop(self, component: str, gracefully: bool = False) -> None:
+        """The kubelet stops a static pod, so the component always gets SIGTERM first."""
         require([Ability.RESTART_COMPONENT], self.spec.lacks)
         if component not in (SCHEDULER, CONTROLLER_MANAGER):
             raise CannotRun(

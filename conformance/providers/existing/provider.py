@@ -9,7 +9,7 @@ from conformance.base.versions import Version
 from conformance.binaries.cache import Say
 from conformance.binaries.source import OLDEST
 from conformance.configuration.profiles import DEFAULT_SCHEDULER
-from conformance.providers.abilities import REAL_NODES_LACK, Ability, Lacks, because
+from conformance.providers.abilities import OF_FAKE_NODES, Ability, Lacks, because
 from conformance.providers.cluster import UNKNOWN, ClusterFacts, Infrastructure, Workers
 from conformance.providers.existing import survey
 from conformance.providers.existing.pool import NOT_OURS, ExistingCluster
@@ -18,7 +18,16 @@ from conformance.providers.provider import Provider
 from conformance.providers.spec import ClusterSpec
 
 _ALWAYS_LACKS = {
-    **REAL_NODES_LACK,
+    **because("that takes fake nodes, and these nodes are real", *OF_FAKE_NODES),
+    **because(
+        "the suite changes no kubelet of an existing cluster",
+        *(Ability.SIZE_NODE, Ability.INSTALL_DRIVER, Ability.RESTART_KUBELET, Ability.RUN_KUBEADM),
+    ),
+    Ability.SCRIPT_ATTACHER: "a real kubelet cannot mount the volumes of a fake CSI driver",
+    **because(
+        "that takes a server on this machine's loopback, which this control plane cannot reach",
+        *(Ability.HOLD_FILTER, Ability.ASK_SCHEDULER, Ability.INJECT_FAULT),
+    ),
     Ability.EVEN_NODES: "other people's pods may run on these nodes",
     Ability.ADD_NAMESPACE: "the suite watches only one namespace on an existing cluster",
     Ability.APPLY_CLUSTER_WIDE: "cluster-wide objects could affect other people's storage or requests",

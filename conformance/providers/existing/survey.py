@@ -9,13 +9,14 @@ from http import HTTPStatus
 from conformance.api import kinds, objects
 from conformance.api.client import ApiError, Client, TlsFailed, Unreachable
 from conformance.api.kinds import Kind, Object
+from conformance.api.objects import SYSTEM
 from conformance.base import timeouts
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER
 from conformance.base.errors import SetupError, UsageError, did_you_mean
 from conformance.base.gates import CLEAR, NOMINATE, gate_components, gate_name
 from conformance.providers.cluster import UNKNOWN, ComponentFacts
 
-SYSTEM, COMPONENT_LABEL = "kube-system", "component"
+COMPONENT_LABEL = "component"
 
 _PORTS = {SCHEDULER: 10259, CONTROLLER_MANAGER: 10257}
 _READ, _WRITE = ("list", "watch"), ("list", "watch", "get", "create", "patch", "delete")

@@ -1,241 +1,161 @@
-"""Runs the control plane of a kind cluster as static pods, which it takes over from kubeadm.
+"""Takes a kind cluster's control plane over from kubeadm, and then runs it as a local cluster is run.
 
-Creating a cluster takes a minute, so a change of gates replaces only these pods.
+Creating a cluster takes a minute, so a change of gates restarts only the programs. The cases that need fake
+nodes come last, and the workers leave the cluster before the first of them.
 """
 
-import json
-import os
-import secrets
-import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from itertools import count
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-import yaml
-
-from conformance.api import kinds, kubeconfig, manifests, objects
-from conformance.api.client import Client
-from conformance.api.kinds import Object
-from conformance.base import timeouts
-from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, program_of
-from conformance.base.data import cluster_data
+from conformance.api import kinds, objects
+from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, SCHEDULER, program_of
 from conformance.base.errors import SetupError
+from conformance.base.gates import of_kubelets
 from conformance.base.polling import poll
-from conformance.binaries.images import building
+from conformance.base.usage import Usage, of_groups
 from conformance.binaries.images.docker import docker, shell
 from conformance.binaries.programs import Program
-from conformance.providers.cluster import ClusterFacts, Infrastructure, Launch, Workers
-from conformance.providers.credentials import LOOPBACK, Credentials
-from conformance.providers.kind.hostpath import DaemonSets
-from conformance.providers.kind.nodes import SHARED, KindNodes
-from conformance.providers.launching import command_line, environment, scheduler_configuration
-from conformance.providers.plane import AUDIT_LOG, BETWEEN_WORLDS, ControlPlane, StartFailed
+from conformance.providers.cluster import Launch
+from conformance.providers.component import Process
+from conformance.providers.kind.nodes import KUBERNETES, KindNodes
+from conformance.providers.kind.processes import NodeProcess
+from conformance.providers.kind.wiring import IN_NODE, KindWiring
+from conformance.providers.kind.workers import KindWorkers
+from conformance.providers.local.cluster import LocalCluster
+from conformance.providers.plane import BETWEEN_WORLDS, StartFailed
 from conformance.providers.pool import Key, keys
 from conformance.providers.spec import ClusterSpec
-from conformance.providers.sweep import Sweep
-from conformance.relay import sidecars
 
-_USERLAND = "conformance.test/userland:node"
-_SYSTEM = "kube-system"
-_MANIFESTS = "/etc/kubernetes/manifests"
 _PROGRAMS = "/opt/conformance"
-_KILL_CONTROL_PLANE = "pkill -KILL -x 'etcd|kube-apiserver|kube-scheduler|kube-controller' || echo none"
-# The kubelet ignores a file whose name starts with a dot.
-_PLACE = f'cp "{SHARED}/$1" "{_MANIFESTS}/.$1"; mv "{_MANIFESTS}/.$1" "{_MANIFESTS}/$1"'
-_SIGNALLED = 128
+_STOP_KUBELET = f"systemctl stop kubelet; rm {KUBERNETES}/manifests/*; mkdir {_PROGRAMS}"
+_KILL_PODS = "pkill -KILL -x 'etcd|kube-(apiserver|scheduler|controller|proxy)|kindnetd|coredns' || echo none"
 
 
-class StaticPod:
-    """A component that runs as a static pod. One named pipe kills it, and another gives its exit status."""
-
-    def __init__(self, node: str, manifest: Path) -> None:
-        self._node, self._manifest = node, manifest.name
-        self._ended = threading.Event()
-        pipes = [manifest.with_suffix(".kill"), manifest.with_suffix(".status")]
-        for pipe in pipes:
-            os.mkfifo(pipe, 0o600)
-        # Both pipes are opened for reading and writing, so that opening the other end never blocks.
-        self._kill, self._status = (os.open(pipe, os.O_RDWR) for pipe in pipes)
-        self.descriptors = [self._kill]
-        shell(node, _PLACE, self._manifest)
-
-    def wait(self) -> int:
-        status = int(os.read(self._status, 16).split()[0])
-        self._ended.set()
-        return _SIGNALLED - status if status > _SIGNALLED else status
-
-    def close(self) -> None:
-        os.write(self._kill, b"\n")
-        if not self._ended.wait(timeouts.KILL_S):
-            # The pod never started, or its node has gone.
-            os.write(self._status, b"1\n")
-            self._ended.wait()
-        os.close(self._kill)
-        os.close(self._status)
-        with suppress(SetupError):
-            shell(self._node, f"rm {_MANIFESTS}/{self._manifest}")
-
-
-class KindCluster(ControlPlane):
+class KindCluster(LocalCluster):
     def __init__(self, kind: Path, spec: ClusterSpec) -> None:
         began, options = time.monotonic(), spec.options
+        profile = options.kind_profile if spec.has_real_nodes else None
         with ExitStack() as parts:
-            nodes = self._nodes = KindNodes(kind, options.kind_profile, spec.node_image, options.timeouts)
+            nodes = self._nodes = KindNodes(kind, profile, spec.node_image, options.timeouts)
             parts.callback(nodes.close)
-            self._shared = nodes.shared(nodes.control_plane)
-            self._credentials = Credentials(self._shared)
             try:
-                super().__init__(spec, self._shared, self._client)
-                self._load_images()
-                self._take_over()
+                super().__init__(spec, KindWiring(nodes, spec.replicated, self._serving_api_servers))
+                self._stop_kubeadms_pods()
+                self._workers = KindWorkers(nodes, self.client, spec) if spec.has_real_nodes else None
             except SetupError as error:
                 raise StartFailed(str(error), nodes.exported_logs()) from None
-            self.client = self._client(API_SERVER)
-            self._drivers = DaemonSets(spec.driver, self.client, nodes, options) if spec.driver else None
-            if self._drivers:
-                parts.callback(self._drivers.close)
-            self._parts = parts.pop_all()
-        self._created_at, self._lease_began = began, time.time()
-        self._run = secrets.token_hex(3)
-        self.client.labels = {objects.RUN: self._run}
-        self.infrastructure = Infrastructure(Workers(nodes.workers, _USERLAND, nodes.signals), self._drivers)
+            parts.pop_all()
+        self._created_at, self._on_this_machine = began, self.infrastructure
+        if self._workers:
+            self.infrastructure = self._workers.infrastructure
         self._plane_key: Key | None = None
         self._copied: dict[Path, str] = {}
-        self._starts = count(1)
+
+    def can_serve(self, spec: ClusterSpec) -> bool:
+        return self.is_reusable and (self._workers is not None or not spec.has_real_nodes)
 
     @property
     def is_reusable(self) -> bool:
         return not self.spec.is_exclusive and self._serves
 
-    def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
-        self._lease_began = time.time()
-        plane_key = keys(spec).plane
-        is_new = self._disturbed or plane_key != self._plane_key
-        if is_new or spec.controller_manager != self.spec.controller_manager:
-            self.stop(CONTROLLER_MANAGER)
-        if is_new:
-            self.stop(API_SERVER)
-        for name, launch in self._begin(spec).items():
-            self.start(name, launch)
-        self._plane_key, self._disturbed = plane_key, False
-        if is_new or not known:
-            # Start a scheduler briefly, to read its version and gates and to schedule the DaemonSets' pods.
-            self.start(SCHEDULER, BETWEEN_WORLDS)
-            if is_new:
-                self._reconnect_workers()
-            self.stop(SCHEDULER)
-        self._wait("The workers were not ready for pods", lambda: all(map(objects.is_open, self._workers())))
-        self.facts = known or self._facts(identifier, {}, self._other_versions())
-
-    def end_lease(self, created: Sequence[str]) -> bool:
-        self._on_crash = None
-        # The attach/detach controller would keep this case's volumes in the nodes' volumesAttached.
-        if not self.is_reusable or self.spec.attaches:
-            return False
-        self.stop(SCHEDULER)
-        for signal in self._nodes.signals.iterdir():
-            signal.unlink()
-        try:
-            if not self.is_running(CONTROLLER_MANAGER):
-                self.start(CONTROLLER_MANAGER, Launch())
-            Sweep(self.client, self._run, self._start_timeout_s).world()
-        except SetupError:
-            return False
-        return True
-
     def close(self) -> None:
         self._on_crash = None
-        with self._parts:
+        with ExitStack() as parts:
+            parts.callback(self._nodes.close)
+            if self._workers:
+                parts.callback(self._workers.close)
             super().close()
 
-    def admin_kubeconfig(self) -> Path:
-        return self._nodes.kubeconfig
-
-    def logs(self) -> dict[str, str]:
-        found = super().logs()
-        journal = f"journalctl --no-pager --output=cat --unit=kubelet --since=@{int(self._lease_began)}"
-        with suppress(SetupError):
-            for node in self._nodes.names:
-                found[f"kubelet.{node}.log"] = shell(node, journal)
-            if self._drivers:
-                found |= self._drivers.logs(self._lease_began)
-        return found
-
     def export_logs(self) -> dict[str, str]:
-        return {f"kind/{name}": log for name, log in self._nodes.exported_logs().items()}
+        exported = {f"kind/{name}": log for name, log in self._nodes.exported_logs().items()}
+        return exported | (self._workers.logs() if self._workers else {})
 
-    def _load_images(self) -> None:
-        nodes, spec = self._nodes, self.spec
-        archive = nodes.signals / "images.tar"
-        userland = building.write_userland(nodes.folder / "userland.layer", spec.node_image)
-        nodes.load(nodes.names, building.write_archive(archive, [building.Image([_USERLAND], [userland])]))
-        if spec.csi:
-            image = building.csi_image(nodes.folder, userland, spec.csi.paths, spec.options.images)
-            nodes.load(nodes.workers, building.write_archive(archive, [image]))
-        if spec.pulled_images:
-            docker("save", f"--output={archive}", *spec.pulled_images)
-            nodes.load(nodes.workers, archive)
+    def usage(self) -> dict[str, Usage]:
+        return super().usage() | {name: of_groups([self._group_in_node(name)]) for name in IN_NODE}
 
-    def _take_over(self) -> None:
-        """Read the flags of the control plane that kubeadm has started, and then stop it."""
-        node = self._nodes.control_plane
-        self._kubeadms_flags: dict[str, dict[str, object]] = {}
-        for component in (ETCD, API_SERVER, CONTROLLER_MANAGER, SCHEDULER):
-            pod = yaml.safe_load(shell(node, f"cat {_MANIFESTS}/{component}.yaml"))
-            flags = (each.partition("=") for each in pod["spec"]["containers"][0]["command"][1:])
-            self._kubeadms_flags[component] = {flag.lstrip("-"): value for flag, _, value in flags}
-        shell(node, f"mkdir {_PROGRAMS}; rm {_MANIFESTS}/*")
-        self._wait("kubeadm's control plane still ran", lambda: "none" in shell(node, _KILL_CONTROL_PLANE))
-
-    def _reconnect_workers(self) -> None:
-        """Restart the kubelets and drivers, which back off for up to a minute after losing the API server."""
-        for node in self._nodes.workers:
-            shell(node, "systemctl restart kubelet")
-        account = kinds.SERVICE_ACCOUNT.path(_SYSTEM, "default")
-        self._wait("kube-system had no service account", lambda: self.client.get(account))
-        container = {"name": "probe", "image": _USERLAND, "command": ["/bin/sh", "-c", ":"]}
-        spec = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
-        probes = []
-        for node in self._nodes.workers:
-            pod = {"metadata": {"generateName": "probe-"}, "spec": {**spec, "nodeName": node}}
-            probes.append(kinds.POD.path_of(self.client.create(kinds.POD, pod, _SYSTEM)))
-        self._wait(
-            "The workers had not run a pod",
-            lambda: all(objects.phase(self.client.get(probe) or {}) == "Succeeded" for probe in probes),
-        )
-        for probe in probes:
-            self.client.delete(probe)
-        if self._drivers:
-            self._drivers.renew(self._start_timeout_s)
-
-    def _wait(self, what: str, holds: Callable[[], object]) -> None:
-        if not poll(lambda: bool(holds()), self._start_timeout_s, interval_s=0.3):
-            raise SetupError(f"{what} after {self._start_timeout_s:g} s.")
-
-    def _workers(self) -> list[Object]:
-        return [node for node in self.client.items(kinds.NODE) if objects.name(node) in self._nodes.workers]
+    def _start_for(self, spec: ClusterSpec) -> None:
+        workers, plane_key = self._workers, keys(spec).plane
+        has_other_gates = bool(workers and workers.kubelets.gates != of_kubelets(self.spec.gates))
+        is_new = self._disturbed or has_other_gates or plane_key != self._plane_key
+        if is_new:
+            self.stop(CONTROLLER_MANAGER)
+            self.stop(API_SERVER)
+        is_first, self.infrastructure = self._plane_key is None, self._on_this_machine
+        super()._start_for(spec)
+        self._plane_key, self._disturbed = plane_key, False
+        if is_first or (workers and not spec.has_real_nodes):
+            self._remove_unused(keeps_workers=spec.has_real_nodes)
+        if self._workers:
+            self.infrastructure = self._workers.infrastructure
+            if is_new:
+                self.start(SCHEDULER, BETWEEN_WORLDS)
+                self._workers.connect(of_kubelets(spec.gates))
+                self.stop(SCHEDULER)
+            self._workers.begin_lease()
 
     def _other_versions(self) -> dict[str, str]:
-        kubelet = self._workers()[0]["status"]["nodeInfo"]["kubeletVersion"]
-        found = {"kubelet": kubelet, "node image": self.spec.node_image}
-        if self.spec.csi:
-            return found | dict(self.spec.csi.versions)
-        programs = sidecars.ALL if self._drivers else ()
-        return found | {name: self.spec.options.images.csi(name) for name in programs}
+        own = self._workers.versions if self._workers else super()._other_versions()
+        return {"node image": self.spec.node_image, **own}
 
-    def _spawn(self, instance: str, program: Program, launch: Launch) -> StaticPod:
-        # Each start gets a new name: a kubelet delays a pod while it is stopping another of the same name.
-        name, variables = f"{instance}-start-{next(self._starts)}", environment(instance, self.spec)
-        pod = manifests.merged(manifests.template("static_pod"), {"metadata": {"name": name}})
-        (container,) = pod["spec"]["containers"]
-        container |= {"name": program_of(instance), "image": _USERLAND}
-        container["env"] = [{"name": key, "value": value} for key, value in variables.items()]
-        command = [self._copy_to_node(program.path), *self._arguments(instance, launch)]
-        container["args"] = [f"{SHARED}/{name}", f"{SHARED}/{instance}.log", *command]
-        self._write(name, pod)
-        return StaticPod(self._nodes.control_plane, self._shared / f"{name}.json")
+    def _empty(self, created: Sequence[str]) -> bool:
+        if not self._workers:
+            return super()._empty(created)
+        try:
+            # Controllers can create no more pods in a namespace that is being deleted.
+            for path in created:
+                if path.rpartition("/")[0] == kinds.NAMESPACE.path():
+                    self.client.delete(path)
+            self._workers.end_pods()
+            is_wiped = super()._empty(created)
+            self._workers.restore()
+        except SetupError:
+            return False
+        return is_wiped
+
+    def _stop_kubeadms_pods(self) -> None:
+        node = self._nodes.control_plane
+        shell(node, _STOP_KUBELET)
+        if not poll(lambda: "none" in shell(node, _KILL_PODS), self._start_timeout_s):
+            raise SetupError(f"kubeadm's control plane still ran after {self._start_timeout_s:g} s.")
+
+    def _remove_unused(self, keeps_workers: bool) -> None:
+        """Remove the nodes that no case will use, and kind's add-ons, which would change what cases see."""
+        client, nodes = self.client, self._nodes
+        gone = [nodes.control_plane, *(() if keeps_workers else nodes.workers)]
+        if self._workers and not keeps_workers:
+            self._workers.close()
+            self._workers = None
+            nodes.remove_workers()
+        for kind in (kinds.STORAGE_CLASS, kinds.DEPLOYMENT, *(() if keeps_workers else [kinds.DAEMON_SET])):
+            for item in client.items(kind):
+                client.delete(kind.path_of(item))
+        for name in gone:
+            client.delete(kinds.NODE.path(name=name))
+            client.delete(kinds.CSI_NODE.path(name=name))
+
+        def are_pods_gone() -> bool:
+            unused = [
+                pod
+                for pod in client.items(kinds.POD)
+                if objects.bound_node(pod) in gone
+                or not keeps_workers
+                or objects.controller(pod) != kinds.DAEMON_SET.name
+            ]
+            for pod in unused:
+                client.delete(kinds.POD.path_of(pod), gracePeriodSeconds=0)
+            return not (unused or client.items(kinds.REPLICA_SET))
+
+        if not poll(are_pods_gone, self._start_timeout_s):
+            raise SetupError(f"kind's own pods were still there after {self._start_timeout_s:g} s.")
+
+    def _spawn(self, instance: str, program: Program, launch: Launch) -> Process:
+        if program_of(instance) not in IN_NODE:
+            return super()._spawn(instance, program, launch)
+        argv = [self._copy_to_node(program.path), *self._wiring.arguments(instance, self.spec, launch)]
+        with self._components[instance].log.path.open("ab") as log:
+            return NodeProcess(self._nodes.control_plane, argv, log, self._variables(instance, program))
 
     def _copy_to_node(self, program: Path) -> str:
         if program not in self._copied:
@@ -245,31 +165,8 @@ class KindCluster(ControlPlane):
             self._copied[program] = f"{folder}/{program.name}"
         return self._copied[program]
 
-    def _arguments(self, instance: str, launch: Launch) -> list[str]:
-        component, ports = program_of(instance), cluster_data("kind")["ports"]
-        flags = dict(self._kubeadms_flags[component])
-        if component == ETCD:
-            flags["listen-metrics-urls"] = f"http://0.0.0.0:{ports[ETCD]}"
-        elif component == API_SERVER:
-            flags["audit-policy-file"] = self._write("audit-policy", cluster_data("control-plane")["audit"])
-            flags["audit-log-path"] = f"{SHARED}/{AUDIT_LOG}"
-        elif component == SCHEDULER:
-            configuration = scheduler_configuration(self.spec, launch, flags["kubeconfig"])
-            flags = {"config": self._write(instance, configuration)}
-        elif controllers := self.spec.options.configuration.listed(component, "controllers"):
-            flags["controllers"] = ",".join(controllers)
-        if component in (SCHEDULER, CONTROLLER_MANAGER):
-            flags |= self._credentials.serving_flags("0.0.0.0", ports[instance], Path(SHARED))
-        return command_line(instance, self.spec, launch, flags)
-
-    def _client(self, instance: str) -> Client:
-        if instance == API_SERVER:
-            context = f"kind-{self._nodes.name}"
-            return kubeconfig.connect(self._nodes.kubeconfig, context, self._nodes.folder, is_shared=False)
-        published = docker("port", self._nodes.control_plane, cluster_data("kind")["ports"][instance])
-        url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{int(published.split(':')[-1])}"
-        return Client.with_certificate(url, self._credentials.authority, self._credentials.admin)
-
-    def _write(self, name: str, content: Object) -> str:
-        (self._shared / f"{name}.json").write_text(json.dumps(content))
-        return f"{SHARED}/{name}.json"
+    def _group_in_node(self, component: str) -> int:
+        """Return this machine's id for the process group of a program in the node."""
+        listed = docker("top", self._nodes.control_plane, "-o", "pid,pgid,args").splitlines()[1:]
+        rows = (line.split() for line in listed)
+        return next(int(group) for _, group, program, *_ in rows if Path(program).name == component)

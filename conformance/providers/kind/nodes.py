@@ -6,22 +6,24 @@ import re
 import secrets
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from conformance.api.kinds import Object
 from conformance.base import children
+from conformance.base.components import API_SERVER
 from conformance.base.data import cluster_data
 from conformance.base.errors import SetupError
 from conformance.base.logs import error_lines
 from conformance.base.owners import MARK
 from conformance.base.timeouts import Timeouts
-from conformance.binaries.images.docker import shell
+from conformance.binaries.images.docker import docker, shell
 from conformance.providers.cluster import SIGNALS
 from conformance.providers.credentials import LOOPBACK
 from conformance.providers.plane import StartFailed
 
+KUBERNETES = "/etc/kubernetes"
 SHARED = "/conformance"
 """The path at which each node mounts its own folder of the host."""
 
@@ -51,8 +53,19 @@ def deletion(name: str) -> list[str]:
 
 
 class KindNodes:
-    def __init__(self, kind: Path, profile: str, image: str, timeouts: Timeouts) -> None:
-        """Create the nodes. If that fails, delete them and raise StartFailed with their logs."""
+    def __init__(
+        self,
+        kind: Path,
+        profile: str | None,
+        image: str,
+        timeouts: Timeouts,
+        settings: Callable[[Path], Object] | None = None,
+    ) -> None:
+        """Create the nodes. If that fails, delete them and raise StartFailed with their logs.
+
+        With no `profile` there is no worker. `settings` is given the control-plane node's shared folder, and
+        returns a patch of kubeadm's configuration.
+        """
         self.name = f"conformance-{secrets.token_hex(4)}"
         self._kind, self._timeouts = kind, timeouts
         self._scratch = children.Scratch()
@@ -62,7 +75,10 @@ class KindNodes:
         # The network that kind's clusters share by default would stay behind.
         own = {"KIND_EXPERIMENTAL_PROVIDER": "docker", "KIND_EXPERIMENTAL_DOCKER_NETWORK": self.name}
         self._environment = {**os.environ, **own, "KUBECONFIG": str(self.kubeconfig)}
-        self._profile = cluster_data(f"kind-profiles/{profile}")
+        self._profile = (
+            cluster_data(f"kind-profiles/{profile}") if profile else cluster_data("kind")["no_workers"]
+        )
+        self._settings, self._published = settings, dict[str, int]()
         self.control_plane = f"{self.name}-control-plane"
         numbers = range(1, len(self._profile["nodes"]))
         self.workers = [f"{self.name}-worker{n if n > 1 else ''}" for n in numbers]
@@ -82,6 +98,17 @@ class KindNodes:
     def shared(self, node: str) -> Path:
         return self.folder / node.removeprefix(f"{self.name}-")
 
+    def published_port(self, instance: str) -> int:
+        """Return the port on this machine's loopback that leads to a program in the control-plane node."""
+        if instance not in self._published:
+            address = docker("port", self.control_plane, cluster_data("kind")["ports"][instance])
+            self._published[instance] = int(address.rpartition(":")[2])
+        return self._published[instance]
+
+    def remove_workers(self) -> None:
+        docker("rm", "--force", "--volumes", *self.workers)
+        self.names, self.workers = [self.control_plane], []
+
     def load(self, nodes: Sequence[str], archive: Path) -> None:
         """Import an image archive that is in the `signals` folder, and delete it."""
         for node in nodes:
@@ -97,8 +124,9 @@ class KindNodes:
             return {
                 str(file.relative_to(scratch.path)): without_secrets(file.read_text(errors="replace"))
                 for file in scratch.path.rglob("*")
-                # Each container's log is there twice.
+                # Each container's log is there twice, and the journal both as text and in binary.
                 if file.is_file() and file.parent.name != "containers" and file.name != MARK
+                if file.suffix != ".journal"
             }
         return {}
 
@@ -128,7 +156,10 @@ class KindNodes:
             mounts = {SHARED: self.shared(name), SIGNALS: self.signals}
             extra = [{"containerPath": at, "hostPath": str(of)} for at, of in mounts.items()]
             nodes.append({**node, "extraMounts": extra})
-        ports = data["ports"].values()
+        # kind publishes the API server's port by itself.
+        ports = [port for instance, port in data["ports"].items() if instance != API_SERVER]
         nodes[0]["extraPortMappings"] = [{"containerPort": port, "listenAddress": LOOPBACK} for port in ports]
-        kubelet = {"kind": "KubeletConfiguration", **data["kubelet"]}
-        return {**self._profile, "nodes": nodes, "kubeadmConfigPatches": [json.dumps(kubelet)]}
+        patches = [{"kind": "KubeletConfiguration", **data["kubelet"]}]
+        if self._settings:
+            patches.append(self._settings(self.shared(self.control_plane)))
+        return {**self._profile, "nodes": nodes, "kubeadmConfigPatches": list(map(json.dumps, patches))}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Kind, Object
+from conformance.api.kinds import Kind
 from conformance.base.children import Child, Scratch
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER, ETCD, SCHEDULER, second
 from conformance.base.data import cluster_data
@@ -17,9 +17,10 @@ from conformance.base.versions import Version
 from conformance.binaries.programs import Program, clean_environment
 from conformance.history.invariants import Violation
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Infrastructure, Launch
-from conformance.providers.component import ComponentProcess
+from conformance.providers.component import ComponentProcess, Process
 from conformance.providers.launching import environment
 from conformance.providers.local.debugger import Debugger
+from conformance.providers.local.wiping import Wiper
 from conformance.providers.local.wiring import Wiring, controllers
 from conformance.providers.plane import BETWEEN_WORLDS, ControlPlane
 from conformance.providers.spec import ClusterSpec
@@ -27,21 +28,16 @@ from conformance.relay.api import ApiRelay
 
 # A group's members start in parallel. The last group would back off for 1 s if the API server were not ready.
 _START_ORDER = ((ETCD, API_SERVER), (second(API_SERVER),), (CONTROLLER_MANAGER, SCHEDULER))
-# Controllers and the suite's fakes also create these kinds, so a case's list of created objects misses some.
-_SWEPT = (kinds.POD, kinds.CLAIM, kinds.VOLUME, kinds.ATTACHMENT, kinds.CAPACITY, kinds.NODE, kinds.CSI_NODE)
-# No controller creates these, so one request deletes them all for good.
-_DELETED_AT_ONCE = (kinds.NODE, kinds.CSI_NODE)
-_OF_WORKLOADS = (kinds.REPLICA_SET, kinds.REVISION)
-# Cleanup takes several passes, since a controller recreates objects until it sees that their owner is gone.
-_MOST_PASSES = 5
 _SAVED = "etcd-saved"
 
 
 class LocalCluster(ControlPlane):
-    def __init__(self, spec: ClusterSpec) -> None:
+    def __init__(self, spec: ClusterSpec, wiring: Wiring | None = None) -> None:
         self._scratch = Scratch()
-        wiring = self._wiring = Wiring(self._scratch.path, spec.replicated, self._serving_api_servers)
-        super().__init__(spec, self._scratch.path, wiring.client)
+        wiring = self._wiring = wiring or Wiring(
+            self._scratch.path, spec.replicated, self._serving_api_servers
+        )
+        super().__init__(spec, wiring.folder, wiring.client)
         self.client = wiring.client(wiring.front)
         self._csi = None
         if spec.driver and spec.csi:
@@ -58,6 +54,13 @@ class LocalCluster(ControlPlane):
         """The version and gates that the scheduler has reported, by its settings."""
 
     def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
+        self._start_for(spec)
+        self.facts = known or self._facts(identifier, self._other_versions())
+
+    def _other_versions(self) -> dict[str, str]:
+        return dict(self.spec.csi.versions) if self.spec.csi else {}
+
+    def _start_for(self, spec: ClusterSpec) -> None:
         if self._manager_set_up != _manager_set_up(spec, Launch()):
             self.stop(CONTROLLER_MANAGER)
         self._is_wiped = False
@@ -72,15 +75,12 @@ class LocalCluster(ControlPlane):
         if SCHEDULER in missing:
             self.stop(SCHEDULER)
         self._reported[SCHEDULER] = self._schedulers.setdefault(set_up, self._reported[SCHEDULER])
-        faked = {"nodes": True, "load balancer": self._wiring.balancer}
-        self.facts = known or self._facts(identifier, faked, spec.csi.versions if spec.csi else {})
 
     def end_lease(self, created: Sequence[str]) -> bool:
         self._on_crash = None
         if not self.spec.relays_questions:
             self.stop(SCHEDULER)
-        self._stop_storage()
-        return self.is_reusable and (self._is_wiped or self._wipe(created))
+        return self.is_reusable and (self._is_wiped or self._empty(created))
 
     def check_scheduler(self, created: Sequence[str], timeout_s: float) -> list[Violation]:
         is_readable = self.is_running(SCHEDULER) and self._serves and not self.spec.options.scheduler_command
@@ -92,10 +92,9 @@ class LocalCluster(ControlPlane):
         name = self.spec.options.configuration.scheduler_name
         if found := debugger.mismatches(self.client, name, timeout_s):
             return found
-        self._stop_storage()
         # Pending pods are deleted first, or the scheduler would bind them as the other pods go.
         waiting = [each for each in self.client.items(kinds.POD) if not objects.bound_node(each)]
-        self._is_wiped = self._wipe([*created, *map(kinds.POD.path_of, waiting)])
+        self._is_wiped = self._empty([*created, *map(kinds.POD.path_of, waiting)])
         if not self._is_wiped:
             return []
         release = Version.parse(self._reported[SCHEDULER].version)
@@ -122,54 +121,18 @@ class LocalCluster(ControlPlane):
     def relay(self, component: str) -> ApiRelay:
         return self._wiring.relay(component)
 
-    def _wipe(self, created: Sequence[str]) -> bool:
+    def _empty(self, created: Sequence[str]) -> bool:
         """Delete the objects at these API paths and their dependents. Return whether all are gone."""
-        client, has_workloads = self.client, any(path.startswith("/apis/apps/") for path in created)
-        unclean = [*_OF_WORKLOADS, *_SWEPT] if has_workloads else list(_SWEPT)
-        created = [path for path in created if path.rpartition("/")[2] not in self.lasting.values()]
-        try:
-            lingering = {path: left for path in reversed(created) if (left := self._remove(path))}
-            for _ in range(_MOST_PASSES):
-                unclean = [kind for kind in unclean if self._remove_all(kind)]
-            # Namespaces go last, since no finalizer can be removed in a namespace that is gone.
-            for path, left in lingering.items():
-                if left["kind"] == kinds.NAMESPACE.name:
-                    # With ASK_SCHEDULER, Events have a short TTL, so they need no deleting.
-                    if not self.spec.takes_questions:
-                        client.delete(kinds.EVENT.path(objects.name(left)))
-                    client.request("PUT", f"{path}/finalize", {**left, "spec": {"finalizers": []}})
-            # Events about nodes and volumes are in `default`, and every later case would have to list them.
-            client.delete(kinds.EVENT.path("default"))
-            if self.spec.options.configuration.is_stock:
-                client.delete(kinds.LEASE.path(objects.NODE_LEASES))
-            return not unclean and not any(map(client.get, lingering))
-        except SetupError:
-            return False
-
-    def _remove_all(self, kind: Kind) -> bool:
-        """Delete all objects of a kind, and return whether more may come or remain."""
-        if kind in _DELETED_AT_ONCE:
-            items = (self.client.delete(kind.path()) or {}).get("items") or []
-            left = [item for item in items if item["metadata"].get("finalizers")]
-        else:
-            left = self.client.items(kind)
-        for item in left:
-            self._remove(kind.path_of(item))
-        return bool(left)
-
-    def _remove(self, path: str) -> Object | None:
-        """Delete an object and strip its finalizers. Return it if it may still exist, or else None."""
-        left = self.client.delete(path, gracePeriodSeconds=0, propagationPolicy="Background")
-        if left and left["metadata"].get("finalizers"):
-            return self.client.patch(path, {"metadata": {"finalizers": None}})
-        return left if left and left["kind"] == kinds.NAMESPACE.name else None
+        self._stop_storage()
+        passing = [path for path in created if path.rpartition("/")[2] not in self.lasting.values()]
+        return Wiper(self.client, self.spec).wipe(passing)
 
     def _stop_storage(self) -> None:
         """Before a cleanup, stop the CSI driver. If volumes were attached, stop the controller manager."""
         if self._csi:
             self._csi.stop()
         # The attach/detach controller would list this case's volumes on the next case's nodes.
-        is_stock = self.spec.options.configuration.is_stock
+        is_stock = self.spec.has_stock_controllers
         if self.spec.attaches or (is_stock and self.is_reusable and self.client.items(kinds.ATTACHMENT)):
             self.stop(CONTROLLER_MANAGER)
 
@@ -180,13 +143,13 @@ class LocalCluster(ControlPlane):
         self._wiring.close()
         self._scratch.close()
 
-    def stop(self, component: str) -> None:
-        super().stop(component)
+    def stop(self, component: str, gracefully: bool = False) -> None:
+        super().stop(component, gracefully)
         self._wiring.drop(component)
 
     def idle_controllers(self, kind: Kind) -> Sequence[str]:
         needed = cluster_data("local")["controllers"]["by_kind"].get(kind.name, ())
-        is_stock = self.spec.options.configuration.is_stock
+        is_stock = self.spec.has_stock_controllers
         return [each for each in needed if not (is_stock or each in controllers(self.spec))]
 
     def admin_kubeconfig(self) -> Path:
@@ -204,7 +167,7 @@ class LocalCluster(ControlPlane):
     def _wait_started(self, instance: ComponentProcess, program: Program, launch: Launch) -> ComponentFacts:
         facts = super()._wait_started(instance, program, launch)
         settings = self.spec.options.configuration
-        runs_all = settings.is_stock and not self.spec.overruled_by
+        runs_all = self.spec.has_stock_controllers and not self.spec.overruled_by
         if instance.name == CONTROLLER_MANAGER and runs_all and settings.runs("serviceaccount"):
             # The manager is healthy before its controllers run. Once they do, a deleted account comes back.
             account = kinds.SERVICE_ACCOUNT.path("kube-public", "default")
@@ -214,15 +177,18 @@ class LocalCluster(ControlPlane):
                 raise instance.error("did not start its controllers")
         return facts
 
-    def _spawn(self, instance: str, program: Program, launch: Launch) -> Child:
+    def _spawn(self, instance: str, program: Program, launch: Launch) -> Process:
         arguments = self._wiring.arguments(instance, self.spec, launch)
         if instance == CONTROLLER_MANAGER:
             self._manager_set_up = _manager_set_up(self.spec, launch)
-        variables = _tuning(program.name, self.spec) | environment(instance, self.spec) | clean_environment()
+        variables = self._variables(instance, program) | clean_environment()
         with self._components[instance].log.path.open("ab") as log:
             child = Child([str(program.path), *arguments], log, variables, self._scratch.path)
         self._groups[instance] = child.group
         return child
+
+    def _variables(self, instance: str, program: Program) -> dict[str, str]:
+        return _tuning(program.name, self.spec) | environment(instance, self.spec)
 
 
 def _manager_set_up(spec: ClusterSpec, launch: Launch) -> tuple[object, ...]:

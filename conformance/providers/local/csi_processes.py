@@ -1,4 +1,4 @@
-"""Runs a real CSI driver and its provisioner as processes, one pair for each node that needs them."""
+"""Runs a real CSI driver and its sidecars as processes, for each node that needs them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -12,8 +12,11 @@ from conformance.base.polling import poll
 from conformance.binaries.folder import CsiPrograms
 from conformance.binaries.programs import clean_environment
 from conformance.relay import sidecars
-from conformance.relay.csi import Relay
+from conformance.relay.csi import Proxy, Relay
+from conformance.relay.disks import DiskRelay
 from conformance.relay.driver_file import CsiDriver
+
+_STATE = "state"
 
 
 class CsiProcesses:
@@ -33,39 +36,64 @@ class CsiProcesses:
             return self._relays[name, node]
         folder = self._running.enter_context(Scratch()).path
         relay = self._running.enter_context(closing(Relay(driver, folder, self._timeout_s)))
-        state = folder / "state"
-        state.mkdir()
-
-        def start(program: str, arguments: Sequence[str], variables: Mapping[str, str]) -> RunningProgram:
-            path = self._programs.paths[program]
-            log = folder / f"{path.name}.{name.partition('.')[0]}.{node}.log"
-
-            def on_exit(status: int) -> None:
-                quoted = error_lines(log.read_text(errors="replace"))
-                on_trouble(f"{path.name} on {node} {describe_exit(status)}. Its log says:\n{quoted}")
-
-            # A driver that is a client of Kubernetes must find this cluster and no other.
-            environment = {**clean_environment(), "KUBECONFIG": str(self._kubeconfig), **variables}
-            running = RunningProgram([str(path), *arguments], log, environment, on_exit, state)
-            self._running.callback(running.stop)
-            self._logs.append(log)
-            self.groups.setdefault(path.name, []).append(running.group)
-            return running
-
+        state = folder / _STATE
+        start = partial(self._start, relay, f"{name.partition('.')[0]}.{node}", on_trouble)
         filled = partial(driver.filled, name=name, node=node, sockets=relay.sockets, state=str(state))
         own = {"TMPDIR": str(state)} | {key: filled(value) for key, value in driver.environment.items()}
         plugin = start(driver.command[0], list(map(filled, driver.command[1:])), own)
-        socket = folder / sidecars.DRIVER_SOCKET
-        poll(lambda: plugin.status is not None or socket.exists(), self._timeout_s)
-        if not socket.exists():
-            what = "did not listen at {socket}" if plugin.status is None else describe_exit(plugin.status)
-            raise SetupError(f"The CSI driver on {node} {what}. Its log says:\n{error_lines(plugin.output)}")
+        self._wait_listening(plugin, relay, node)
         _check_identity(driver, name, node, relay)
         self._running.callback(_delete_volumes, relay, plugin)
         arguments = sidecars.provisioner_arguments(relay.sockets, publishes, bool(driver.pools))
         start(sidecars.PROVISIONER, arguments, {"NODE_NAME": node, "NAMESPACE": sidecars.CAPACITY_NAMESPACE})
         self._relays[name, node] = relay
         return relay
+
+    def disks(self, name: str, node: str, limit: int | None, on_trouble: Callable[[str], None]) -> DiskRelay:
+        folder = self._running.enter_context(Scratch()).path
+        relay = self._running.enter_context(closing(DiskRelay(node, folder, self._timeout_s)))
+        arguments = sidecars.attaching_plugin_arguments(
+            name, node, limit, relay.sockets, str(folder / _STATE)
+        )
+        plugin = self._start(relay, f"{name}.{node}", on_trouble, sidecars.HOSTPATH_PLUGIN, arguments, {})
+        self._wait_listening(plugin, relay, node)
+        return relay
+
+    def start_attacher(self, relay: DiskRelay, on_trouble: Callable[[str], None]) -> None:
+        arguments = [*sidecars.attacher_arguments(relay.sockets), f"--kubeconfig={self._kubeconfig}"]
+        self._start(relay, relay.plugin_info()[0], on_trouble, sidecars.ATTACHER, arguments, {})
+
+    def _start(
+        self,
+        relay: Proxy,
+        instance: str,
+        on_trouble: Callable[[str], None],
+        program: str,
+        arguments: Sequence[str],
+        variables: Mapping[str, str],
+    ) -> RunningProgram:
+        path, state = self._programs.paths[program], relay.folder / _STATE
+        log = relay.folder / f"{path.name}.{instance}.log"
+
+        def on_exit(status: int) -> None:
+            quoted = error_lines(log.read_text(errors="replace"))
+            on_trouble(f"{path.name} for {instance} {describe_exit(status)}. Its log says:\n{quoted}")
+
+        state.mkdir(exist_ok=True)
+        # A driver that is a client of Kubernetes must find this cluster and no other.
+        environment = {**clean_environment(), "KUBECONFIG": str(self._kubeconfig), **variables}
+        running = RunningProgram([str(path), *arguments], log, environment, on_exit, state)
+        self._running.callback(running.stop)
+        self._logs.append(log)
+        self.groups.setdefault(path.name, []).append(running.group)
+        return running
+
+    def _wait_listening(self, plugin: RunningProgram, relay: Proxy, node: str) -> None:
+        socket = relay.folder / sidecars.DRIVER_SOCKET
+        poll(lambda: plugin.status is not None or socket.exists(), self._timeout_s)
+        if not socket.exists():
+            what = "did not listen at {socket}" if plugin.status is None else describe_exit(plugin.status)
+            raise SetupError(f"The CSI driver on {node} {what}. Its log says:\n{error_lines(plugin.output)}")
 
     def logs(self) -> dict[str, str]:
         return {log.name: log.read_text(errors="replace") for log in self._logs}

@@ -27,8 +27,10 @@ GAUGES_AT_ZERO = "scheduler-gauges-at-zero"
 _VERBOSE = re.compile(r'^I\d+ \S+ +(\d+) \S+ FLAG: --v="[3-9]"', re.MULTILINE)
 _QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:\d+; backoffQ:\d+')
 _MISMATCH = re.compile(r"(missed|redundant)(Nodes|Pods)=\[([^\]]*)\]")
+# On kind, the pods of the drivers outlast a case.
 _HELD = re.compile(
-    r"(Dump of scheduling queue|Scheduled Pods|Nominated Pods)|name: (\S+), namespace: .*?uid: ([\w-]+)"
+    r"(Dump of scheduling queue|Scheduled Pods|Nominated Pods)"
+    r"|name: (\S+), namespace: (?!kube-system,).*?uid: ([\w-]+)"
 )
 _PLACES = {"Dump of scheduling queue": "queue", "Scheduled Pods": "cache", "Nominated Pods": "nominations"}
 _ANSWER_S, _INTERVAL_S = 0.005, 0.1

@@ -10,18 +10,15 @@ from conformance.binaries.commands import DRAIN_COMMAND
 from conformance.binaries.folder import AutoscalerProgram, CsiPrograms
 from conformance.binaries.programs import Programs
 from conformance.binaries.resolve import resolve
-from conformance.providers.abilities import Ability, because, require
+from conformance.providers.abilities import OF_CENTRAL_PROVISIONER, Ability, because, require
 from conformance.providers.local.cluster import LocalCluster
 from conformance.providers.options import ClusterOptions
 from conformance.providers.own import OwnClusterProvider
 from conformance.providers.pool import ClusterPool
 from conformance.providers.spec import ClusterSpec
-from conformance.relay.sidecars import HOSTPATH_PLUGIN, PROVISIONER
+from conformance.relay.sidecars import ATTACHER, HOSTPATH_PLUGIN, PROVISIONER
 
-_REAL_DRIVER_LACKS = because(
-    "each real provisioner runs for one node, so none would handle a node that is gone or has no driver",
-    *(Ability.DELETE_NODE, Ability.INSTALL_DRIVER, Ability.AUTOSCALE, Ability.RUN_STEPS),
-)
+_LACKS = because("only --provider kind has real kubelets", Ability.RESTART_KUBELET, Ability.RUN_KUBEADM)
 
 
 class LocalProvider(OwnClusterProvider):
@@ -32,9 +29,10 @@ class LocalProvider(OwnClusterProvider):
                 options.csi_driver, self._driver.command[0], PROVISIONER, options.csi_bin_dir
             )
         elif options.csi_bin_dir:
-            self._csi = CsiPrograms.probe(options.csi_bin_dir, (HOSTPATH_PLUGIN, PROVISIONER))
+            self._csi = CsiPrograms.probe(options.csi_bin_dir, (HOSTPATH_PLUGIN, PROVISIONER), ATTACHER)
         autoscaler = AutoscalerProgram.probe(options.autoscaler) if options.autoscaler else None
-        self.lacks = _REAL_DRIVER_LACKS if self._csi else {}
+        why = "your driver has a provisioner for each node, so none serves a node that is gone or lacks it"
+        self.lacks = _LACKS | (because(why, *OF_CENTRAL_PROVISIONER) if options.csi_driver else {})
         super().__init__(options, wanted, say)
         drain_command = DRAIN_COMMAND.located(options.drain_command)
         self.tools = replace(self.tools, drain_command=drain_command, autoscaler=autoscaler)

@@ -25,7 +25,7 @@ _ETCD_SOCKET = "unix://etcd.sock:0"
 class Wiring:
     def __init__(self, folder: Path, replicated: Sequence[str], serving: Callable[[], list[str]]) -> None:
         """Reserve the ports and make the credentials. `serving` returns the API servers that are ready."""
-        self._folder, self.etcd_data = folder, folder / "etcd"
+        self.folder, self.etcd_data = folder, folder / "etcd"
         self.credentials = Credentials(folder)
         self.front = _BALANCER if API_SERVER in replicated else API_SERVER
         """The name of the server that API clients connect to."""
@@ -62,10 +62,10 @@ class Wiring:
         return f"https://{LOOPBACK}:{self._port(component)}"
 
     def arguments(self, instance: str, spec: ClusterSpec, launch: Launch) -> list[str]:
-        flags = self.credentials.serving_flags(LOOPBACK, self._port(instance), self._folder)
+        flags = self.credentials.serving_flags(LOOPBACK, self._port(instance), self.folder)
         if instance == ETCD:
             # A killed etcd leaves its socket behind, and 3.4 then cannot listen there.
-            (self._folder / _ETCD_SOCKET.removeprefix("unix://")).unlink(missing_ok=True)
+            (self.folder / _ETCD_SOCKET.removeprefix("unix://")).unlink(missing_ok=True)
             flags = self._etcd_flags()
         elif program_of(instance) == API_SERVER:
             flags |= self._api_server_flags(spec)
@@ -103,7 +103,7 @@ class Wiring:
             "service-account-key-file": self.credentials.service_account_key,
             "service-account-signing-key-file": self.credentials.service_account_key,
             "audit-policy-file": self._write("audit-policy", audit),
-            "audit-log-path": self._folder / AUDIT_LOG,
+            "audit-log-path": self.folder / AUDIT_LOG,
             **cluster_data("local")[API_SERVER],
         }
         if not spec.options.configuration.is_stock:
@@ -115,9 +115,9 @@ class Wiring:
             "kubeconfig": self._kubeconfig_of(CONTROLLER_MANAGER, spec),
             "controllers": ",".join([*controllers(spec), *launch.controllers]),
             # By default it creates its plugin folder under /usr/libexec.
-            "flex-volume-plugin-dir": self._folder / "flex-volumes",
+            "flex-volume-plugin-dir": self.folder / "flex-volumes",
         }
-        if spec.options.configuration.is_stock:
+        if spec.has_stock_controllers:
             # Without this key, the token controller does not start.
             flags["service-account-private-key-file"] = self.credentials.service_account_key
         return flags
@@ -147,7 +147,7 @@ class Wiring:
         return Client.with_certificate(url, own.authority, own.admin)
 
     def _write(self, name: str, content: Object) -> Path:
-        path = self._folder / f"{name}.json"
+        path = self.folder / f"{name}.json"
         path.write_text(json.dumps(content))
         return path
 
@@ -155,7 +155,7 @@ class Wiring:
 def controllers(spec: ClusterSpec) -> list[str]:
     """Return the controllers that the controller manager runs from the start of a case."""
     sets, configuration = cluster_data("local")["controllers"], spec.options.configuration
-    if configuration.is_stock and not spec.overruled_by:
+    if spec.has_stock_controllers and not spec.overruled_by:
         usual = configuration.controllers
     elif spec.is_under_load:
         usual = sets["always"]

@@ -2,7 +2,12 @@ from tests.controls.control import ALWAYS_CLEARS, Control, of_release
 
 LAST_WITH_PERMIT = "1.37.2"
 
+ON_KIND = {
+    # These releases replace the pods of every StatefulSet that 1.33 has made.
+    "lifecycle.kubeadm-upgrade": of_release("never to be replaced", "1.34.0"),
+}
 CONTROLS = {
+    "lifecycle.graceful-restart": Control("BindsOnSigterm", "pod in-prebind-1a never to be bound"),
     "lifecycle.nomination-gate-flip[clearing=on]": Control(
         "LosesNominations", "second to be nominated", from_stop=1
     ),

@@ -17,6 +17,9 @@ class Fault(api.Fault):
     def before_start(self, program, arguments):
         """Change what the program is going to find."""
 
+    def on_sigterm(self, arguments):
+        """Do something in the program's name before it gets the signal."""
+
     def answers(self, request, send):
         *_, answer = map(send, self.sends(request))
         return answer
@@ -24,6 +27,10 @@ class Fault(api.Fault):
     def sends(self, request):
         """The requests that reach the API server in place of this one. The last gives the answer."""
         return [request]
+
+    @property
+    def hears_sigterm(self):
+        return type(self).on_sigterm is not Fault.on_sigterm
 
     @property
     def needs_relay(self):

@@ -1,6 +1,10 @@
 """Faults in what the scheduler sends."""
 
+import json
 import time
+from pathlib import Path
+
+from conformance.api import kinds, kubeconfig, objects
 
 from .base import SELECTED_NODE, Fault
 
@@ -105,3 +109,18 @@ class BindsSlowlyWith(Fault):
         if self._is_on and request.path.endswith("/binding"):
             time.sleep(self._seconds)
         return [request]
+
+
+class BindsOnSigterm(Fault):
+    """A scheduler that is told to stop binds the pods that wait in PreBind, without their volumes."""
+
+    def on_sigterm(self, arguments):
+        (config,) = (each.removeprefix("--config=") for each in arguments if each.startswith("--config="))
+        file = json.loads(Path(config).read_text())["clientConnection"]["kubeconfig"]
+        with kubeconfig.connected(Path(file), "local") as client:
+            for claim in client.items(kinds.CLAIM):
+                node, namespace = objects.selected_node(claim), objects.namespace(claim)
+                for pod in client.items(kinds.POD, namespace) if node else ():
+                    if objects.name(claim) in objects.claim_names(pod) and not objects.bound_node(pod):
+                        binding = {"metadata": {"name": objects.name(pod)}, "target": {"name": node}}
+                        client.request("POST", f"{kinds.POD.path_of(pod)}/binding", binding)

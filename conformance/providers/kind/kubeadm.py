@@ -1,0 +1,206 @@
+"""A kind cluster whose control plane stays with kubeadm, which upgrades it as it does for an operator."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from conformance.api import kinds, kubeconfig, objects
+from conformance.api.client import Client
+from conformance.api.kinds import Object
+from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS, KUBELET, SCHEDULER
+from conformance.base.data import cluster_data
+from conformance.base.errors import CannotRun, SetupError
+from conformance.base.gates import format_gates, of_kubelets
+from conformance.binaries.images import building
+from conformance.binaries.images.docker import docker, node_program, shell
+from conformance.binaries.programs import Program, Programs
+from conformance.history.invariants import Violation
+from conformance.providers.cluster import ClusterFacts, ComponentFacts, Launch
+from conformance.providers.component import Process
+from conformance.providers.credentials import LOOPBACK, Credentials
+from conformance.providers.inspection import Inspection, panics_and_races
+from conformance.providers.kind.nodes import KUBERNETES, SHARED, KindNodes
+from conformance.providers.kind.workers import KindWorkers
+from conformance.providers.launching import command_line, completed, scheduler_configuration, verify
+from conformance.providers.plane import ControlPlane, StartFailed
+from conformance.providers.spec import ClusterSpec, Release
+
+WITH_KUBEADM = "this control plane stays with kubeadm"
+_SECTIONS = dict(zip(KUBE_COMPONENTS, ("apiServer", "scheduler", "controllerManager"), strict=True))
+_KUBEADM = "/opt/kubeadm"
+# The images are imported and not pulled, and a node is a container.
+_EXPECTED_ERRORS = "--ignore-preflight-errors=ImagePull,CreateJob,SystemVerification,ContainerRuntimeVersion"
+_LOGS = 'cat /var/log/pods/kube-system_"$1"-*/*/*.log | cut -d" " -f4-'
+
+
+class KubeadmCluster(ControlPlane):
+    def __init__(self, kind: Path, spec: ClusterSpec) -> None:
+        began, options, self.spec = time.monotonic(), spec.options, spec
+        with ExitStack() as parts:
+            nodes = KindNodes(kind, options.kind_profile, spec.node_image, options.timeouts, self._settings)
+            self._nodes = nodes
+            parts.callback(nodes.close)
+            try:
+                super().__init__(spec, nodes.folder, self._client)
+                self.client = self._client(API_SERVER)
+                self._workers = KindWorkers(nodes, self.client, spec)
+            except SetupError as error:
+                raise StartFailed(str(error), nodes.exported_logs()) from None
+            parts.callback(self._workers.close)
+            self._parts = parts.pop_all()
+        self._created_at, self.infrastructure = began, self._workers.infrastructure
+
+    def begin_lease(self, spec: ClusterSpec, identifier: str, known: ClusterFacts | None) -> None:
+        if spec.starts_on not in spec.carried_releases:
+            # kubeadm has started the image's own programs, and not those of --source or of a folder.
+            self.upgrade_control_plane(spec.starts_on)
+        self._read_facts(spec.starts_on)
+        for item in self.client.items(kinds.STORAGE_CLASS):
+            self.client.delete(kinds.STORAGE_CLASS.path_of(item))
+        self._workers.connect(of_kubelets(spec.gates))
+        self.facts = self._facts(identifier, {"node image": spec.node_image, **self._workers.versions})
+
+    def end_lease(self, created: Sequence[str]) -> bool:
+        return False
+
+    def close(self) -> None:
+        with self._parts:
+            super().close()
+
+    def upgrade_control_plane(self, release: Release) -> dict[str, ComponentFacts]:
+        nodes, programs = self._nodes, self._programs(release)
+        proxy = node_program(self.spec.node_images[release], "kube-proxy")
+        iptables = building.write_userland(
+            nodes.folder / "iptables.layer", self.spec.node_image, "kube-proxy"
+        )
+        images = building.kubeadm_images(nodes.folder, programs, proxy, self._workers.userland, iptables)
+        nodes.load([nodes.control_plane], building.write_archive(nodes.signals / "images.tar", images))
+        nodes.load(nodes.workers, building.write_archive(nodes.signals / "images.tar", images[-1:]))
+        # Going back takes etcd's own downgrade procedure or a backup, and kubeadm does neither.
+        has_etcd = release == Release.CURRENT
+        path = kinds.CONFIG_MAP.path(objects.SYSTEM, "kubeadm-config")
+        self.client.update(path, partial(self._edit_configuration, release, has_etcd))
+        version = f"v{programs[SCHEDULER].version}"
+        # Without --force, kubeadm refuses a rollback, a release candidate and a vendor's build.
+        self._kubeadm(nodes.control_plane, "apply", version, "--force", f"--etcd-upgrade={has_etcd}")
+        self._copy_kubelet(nodes.control_plane, release)
+        shell(nodes.control_plane, "systemctl restart kubelet")
+        return self._read_facts(release, with_etcd=has_etcd)
+
+    def replace_kubelet(self, node: str, release: Release) -> ComponentFacts:
+        self._kubeadm(node, "node")
+        kubelets = self._workers.kubelets
+        kubelets.programs[node] = Program.probe(self._copy_kubelet(node, release))
+        return kubelets.restart_one(node)
+
+    def is_running(self, component: str) -> bool:
+        return component in self._components
+
+    def start(self, component: str, launch: Launch) -> ComponentFacts:
+        raise CannotRun(f"Starts {component}, but {WITH_KUBEADM}.")
+
+    def stop(self, component: str, gracefully: bool = False) -> None:
+        raise CannotRun(f"Stops {component}, but {WITH_KUBEADM}.")
+
+    def _spawn(self, instance: str, program: Program, launch: Launch) -> Process:
+        raise CannotRun(f"Starts {instance}, but {WITH_KUBEADM}.")
+
+    def inspect(self) -> Inspection:
+        raise CannotRun(f"Reads a component's log or metrics, but {WITH_KUBEADM}.")
+
+    def admin_kubeconfig(self) -> Path:
+        return self._nodes.kubeconfig
+
+    def logs(self) -> dict[str, str]:
+        own = {f"{name}.log": self._log_of(name) for name in self._components}
+        return own | {"kubeadm.log": self._kubeadm_log.read_text()} | self._workers.logs()
+
+    def detected(self) -> list[Violation]:
+        return [found for name in self._components for found in panics_and_races(name, self._log_of(name))]
+
+    def export_logs(self) -> dict[str, str]:
+        return {f"kind/{name}": log for name, log in self._nodes.exported_logs().items()}
+
+    def _settings(self, shared: Path) -> Object:
+        """Return the run's flags, gates and scheduler configuration as a patch of kubeadm's configuration."""
+        self._credentials, self._kubeadm_log = Credentials(shared), shared.with_name("kubeadm.log")
+        self._kubeadm_log.touch()
+        configuration = scheduler_configuration(self.spec, Launch(), f"{KUBERNETES}/scheduler.conf")
+        (shared / "scheduler.yaml").write_text(yaml.safe_dump(configuration))
+        metrics = {"listen-metrics-urls": f"http://0.0.0.0:{_port_of(ETCD)}"}
+        patch: Object = {"kind": "ClusterConfiguration", "etcd": {"local": {"extraArgs": metrics}}}
+        for name, section in _SECTIONS.items():
+            own: dict[str, object] = {"config": f"{SHARED}/scheduler.yaml"} if name == SCHEDULER else {}
+            if name != API_SERVER:
+                own |= self._credentials.serving_flags("0.0.0.0", _port_of(name), Path(SHARED))
+            if controllers := self.spec.options.configuration.listed(name, "controllers"):
+                own["controllers"] = ",".join(controllers)
+            words = command_line(name, self.spec, completed(name, self.spec, Launch())[1], own)
+            flags = dict(word.removeprefix("--").split("=", 1) for word in words)
+            mount = {"name": "conformance", "hostPath": SHARED, "mountPath": SHARED, "readOnly": True}
+            patch[section] = {"extraArgs": flags, "extraVolumes": [mount]}
+        return patch
+
+    def _edit_configuration(self, release: Release, has_etcd: bool, config_map: Object) -> None:
+        """Name the release's etcd, and the gates of the run that this release has."""
+        configuration = yaml.safe_load(config_map["data"]["ClusterConfiguration"])
+        if has_etcd:
+            configuration["etcd"]["local"]["imageTag"] = building.etcd_tag(self._programs(release))
+        for name, section in _SECTIONS.items():
+            gates = format_gates(completed(name, self.spec, Launch(release))[1].gates)
+            flags = configuration[section]["extraArgs"]
+            # Before kubeadm's API v1beta4, the flags are a map.
+            if isinstance(flags, dict):
+                flags["feature-gates"] = gates
+            else:
+                flags[:] = [each for each in flags if each["name"] != "feature-gates"]
+                flags.append({"name": "feature-gates", "value": gates})
+        config_map["data"]["ClusterConfiguration"] = yaml.safe_dump(configuration)
+
+    def _kubeadm(self, node: str, *arguments: str) -> None:
+        """Run `kubeadm upgrade`. Only the newer kubeadm knows both releases, so it also rolls back."""
+        docker("cp", node_program(self.spec.node_images[Release.CURRENT], "kubeadm"), f"{node}:{_KUBEADM}")
+        script = f'{_KUBEADM} upgrade "$@" 2>&1'
+        with self._kubeadm_log.open("a") as log:
+            log.write(shell(node, script, *arguments, _EXPECTED_ERRORS))
+
+    def _copy_kubelet(self, node: str, release: Release) -> Path:
+        program = node_program(self.spec.node_images[release], KUBELET)
+        docker("cp", program, f"{node}:/opt/{KUBELET}")
+        shell(node, f'mv /opt/{KUBELET} "$(command -v {KUBELET})"')
+        return program
+
+    def _read_facts(self, release: Release, with_etcd: bool = True) -> dict[str, ComponentFacts]:
+        """Wait until each component serves, and check that it has the release's version and gates."""
+        names = [name for name in self._components if with_etcd or name != ETCD]
+        for name in names:
+            self._components[name].wait_healthy_again(self._start_timeout_s)
+            facts = ComponentFacts.from_metrics(name, self._components[name].read("/metrics"))
+            verify(name, facts, *completed(name, self.spec, Launch(release)))
+            self._reported[name] = facts
+        return {name: self._reported[name] for name in names}
+
+    def _programs(self, release: Release) -> Programs:
+        return (
+            self.spec.previous if release == Release.PREVIOUS and self.spec.previous else self.spec.programs
+        )
+
+    def _log_of(self, component: str) -> str:
+        with suppress(SetupError):
+            return shell(self._nodes.control_plane, _LOGS, component)
+        return ""
+
+    def _client(self, instance: str) -> Client:
+        if instance == API_SERVER:
+            context = f"kind-{self._nodes.name}"
+            return kubeconfig.connect(self._nodes.kubeconfig, context, self._nodes.folder, is_shared=False)
+        url = f"{'http' if instance == ETCD else 'https'}://{LOOPBACK}:{self._nodes.published_port(instance)}"
+        return Client.with_certificate(url, self._credentials.authority, self._credentials.admin)
+
+
+def _port_of(component: str) -> int:
+    return int(cluster_data("kind")["ports"][component])
