@@ -8,7 +8,7 @@ RELEASES ?= conda:1.29 conda:1.30 conda:1.31 conda:1.32 conda:1.33 conda:1.34 go
 RESULTS ?= results/latest
 ALLURE := 3.18.0
 
-.PHONY: conformance qualify test lint docs matrix bench allure install lock
+.PHONY: conformance qualify test lint docs matrix parity bench allure install lock
 
 # More options go in ARGS, as in: make conformance ARGS="--kube-version 1.33"
 conformance: $(INSTALLED)
@@ -35,6 +35,10 @@ docs: $(INSTALLED)
 
 matrix: $(INSTALLED)
 	$(BIN)/python tools/matrix.py core $(RELEASES)
+
+# Needs Docker, and the host-path driver's programs in CSI_BIN_DIR.
+parity: $(INSTALLED)
+	$(BIN)/python tools/parity.py $(ARGS)
 
 # Its comparisons with kind need Docker, and mmdebstrap to build a node image.
 bench: $(INSTALLED)

@@ -21,11 +21,16 @@ _RESULTS = Path(__file__).parents[1] / "results"
 
 
 def differences(reports: Mapping[str, Report]) -> Iterator[str]:
-    """Yield the cases that differ or are red. A listed race may show in one run and not in another."""
+    """Yield the cases that differ, are red, or did not run everywhere.
+
+    A listed race may show in one run and not in another.
+    """
     for id, runs in _judged(reports).items():
         pairs = combinations_with_replacement(runs.values(), 2)
-        if any(change_of(*pair) not in (Change.SAME, Change.LISTED_RACE) for pair in pairs):
-            yield f"{id}: {', '.join(f'{case.outcome} in {name}' for name, case in runs.items())}"
+        differs = any(change_of(*pair) not in (Change.SAME, Change.LISTED_RACE) for pair in pairs)
+        if differs or len(runs) < len(reports):
+            outcomes = (f"{runs[name].outcome if name in runs else 'not run'} in {name}" for name in reports)
+            yield f"{id}: {', '.join(outcomes)}"
 
 
 def _judged(reports: Mapping[str, Report]) -> dict[str, dict[str, CaseResult]]:
@@ -58,8 +63,8 @@ def _main(arguments: Sequence[str]) -> int:
     found = list(differences(reports))
     print(*found, sep="\n")
     print(
-        f"{counts.count(len(reports))} cases ran in all {len(reports)} runs, and "
-        f"{sum(count > 1 for count in counts)} in at least two. {len(found)} differ or are red."
+        f"{counts.count(len(reports))} cases ran in all {len(reports)} runs. "
+        f"{len(found)} differ, are red, or did not run everywhere."
     )
     return ExitCode.FAILED if found or max(counts, default=0) < 2 else ExitCode.OK
 

@@ -15,6 +15,7 @@ from conformance.world.claim import Attachment, Claim, Volume
 from conformance.world.component import Component, InjectedFault
 from conformance.world.device import DeviceClaim, Devices, DeviceSlice
 from conformance.world.handle import Handle, Namespace
+from conformance.world.machines import Kubelets
 from conformance.world.node import CsiNode, Node
 from conformance.world.pod import Pod
 from conformance.world.questions import Answer, Question, Questions
@@ -35,8 +36,8 @@ from conformance.world.world import World
 __all__ = [
     "Ability", "Answer", "Applied", "AttachableStorage", "Attachment", "Budget", "Capacity", "Chart",
     "Claim", "CloudStorage", "Component", "CsiNode", "DaemonSet", "Deployment", "DeviceClaim",
-    "DeviceSlice", "Devices", "Gang", "Handle", "HeldFilter", "InjectedFault", "Job", "Namespace",
-    "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner", "Question", "Questions", "Release",
-    "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage", "StatefulSet",
-    "Storage", "StorageApi", "Volume", "World",
+    "DeviceSlice", "Devices", "Gang", "Handle", "HeldFilter", "InjectedFault", "Job", "Kubelets",
+    "Namespace", "NamespacedClient", "Node", "NodeGroup", "Pod", "Provisioner", "Question", "Questions",
+    "Release", "ReplicaSet", "RunningProgram", "ScriptedAttachableStorage", "ScriptedStorage",
+    "StatefulSet", "Storage", "StorageApi", "Volume", "World",
 ]

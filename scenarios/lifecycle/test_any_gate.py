@@ -1,6 +1,6 @@
 """The scenario that --flip-gate adds to every selection."""
 
-from conformance import NOMINATE, Traffic, World, scenario
+from conformance import NOMINATE, Component, Kubelets, Traffic, World, scenario
 
 
 @scenario(
@@ -14,7 +14,8 @@ from conformance import NOMINATE, Traffic, World, scenario
 def test_gate_goes_on_off_on(world: World, flipped: str) -> None:
     """Waiting pods and volumes all finish while a gate goes off and on again, one component at a time."""
     traffic = Traffic(world)
-    components = [each for each in (*world.control_plane, world.kubelets) if each.takes(flipped)]
+    every: list[Component | Kubelets] = [*world.control_plane, world.kubelets]
+    components = [each for each in every if each.takes(flipped)]
 
     with traffic.in_flight():
         # The API server has a feature first and loses it last.

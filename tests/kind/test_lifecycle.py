@@ -1,4 +1,4 @@
-"""Static pods are rewritten under work in flight, and a cluster goes however its run ends."""
+"""Programs and kubelets are replaced under work in flight, and a cluster goes however its run ends."""
 
 import signal
 
@@ -6,10 +6,12 @@ import pytest
 
 from conformance.base.polling import poll
 from conformance.binaries.images.docker import docker
+from tests.controls.table import ON_KIND
 from tests.support import neighbours
 from tests.support.runs import TESTED, conformance_run
 
 BUILT = ["--provider=kind", "--node-image=build"]
+KUBEADM_UPGRADE = ["--storage=scripted", "--upgrade-from=1.33.4", "--only=lifecycle.kubeadm-upgrade"]
 
 
 def test_gate_flip_and_upgrade_with_the_real_driver(tmp_path, csi_bin_dir):
@@ -28,6 +30,38 @@ def test_gate_flip_and_upgrade_with_the_real_driver(tmp_path, csi_bin_dir):
     assert [each["version"] for each in upgrade["restarts"]] == [TESTED] * 3 + ["1.33.4"] * 3 + [TESTED] * 3
     (cluster,) = (each for each in run.report["clusters"] if each["id"] == upgrade["cluster"])
     assert cluster["others"]["kubelet"] == "v1.33.4"
+
+
+def test_a_flipped_gate_reaches_the_kubelets(tmp_path):
+    gate = "InPlacePodVerticalScaling"
+
+    run = conformance_run(
+        tmp_path, *BUILT, "--storage=scripted", f"--flip-gate={gate}", "--only=lifecycle.gate-flip", "-n1"
+    )
+
+    (case,) = run.cases.values()
+    assert case["outcome"] == "passed", run.output
+    of_kubelets = [each["gates"] for each in case["restarts"] if each["component"] == "kubelet"]
+    assert of_kubelets == [{gate: False}, {gate: True}]
+
+
+def test_kubeadm_upgrades_etcd_and_the_kubelets(tmp_path):
+    run = conformance_run(tmp_path, *BUILT, *KUBEADM_UPGRADE, f"--kube-version={TESTED}")
+
+    (case,) = run.cases.values()
+    assert case["outcome"] == "passed", run.output
+    versions = [(each["component"], each["version"]) for each in case["restarts"]]
+    assert [version for name, version in versions if name == "kubelet"] == [TESTED] * 3 + ["1.33.4"] * 3
+    assert [version[:3] for name, version in versions if name == "etcd"] == ["3.6"]
+
+
+def test_the_kubeadm_upgrade_fails_on_a_release_that_replaces_pods(tmp_path):
+    ((id, control),) = ON_KIND.items()
+
+    run = conformance_run(tmp_path, *BUILT, *KUBEADM_UPGRADE, f"--kube-version={control.release}")
+
+    assert run.outcomes == {id: "failed"}, run.output
+    assert control.says in run.cases[id]["reason"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

@@ -10,7 +10,9 @@ CHOSEN = {
     "binding.moves-after-rejection[gate=on,node=out-of-capacity]": "passed",
     "placement.anti-affinity-counts-terminating-pod[rule_on=new]": "passed",
     "capacity.claims-of-one-pod-must-fit-together": "known-defect",
-    "binding.node-deleted[gate=on]": "skipped",
+    "binding.node-deleted[gate=on]": "passed",
+    "attachment.listed-only-once-attached": "passed",
+    "filter.pod-size-adds-up[pod=sidecar]": "passed",
     "mine.without-the-plugin": "failed",
 }
 # The negative control: this scheduler does not wait for volumes.
@@ -42,13 +44,16 @@ def test_selection(tmp_path, request, build_image, leftovers, storage):
     )
 
     assert run.outcomes == CHOSEN, run.output
-    for cluster in run.report["clusters"]:
-        assert (cluster["provider"], cluster["storage"], cluster["others"]["kubelet"]) == (
-            "kind",
-            storage,
-            "v1.34.3",
-        )
-        assert "nodes" not in cluster["simulated"]
+    on_fake_nodes = {"binding.node-deleted[gate=on]"}
+    if storage == "scripted":
+        on_fake_nodes.add("attachment.listed-only-once-attached")
+    clusters = {each["id"]: each for each in run.report["clusters"]}
+    for id, case in run.cases.items():
+        cluster, is_fake = clusters[case["cluster"]], id in on_fake_nodes
+        assert (case["nodes"], "nodes" in cluster["simulated"]) == ("fake" if is_fake else "real", is_fake)
+        assert (cluster["provider"], cluster["storage"]) == ("kind", "scripted" if is_fake else storage)
+        assert cluster["others"].get("kubelet") == (None if is_fake else "v1.34.3")
+    assert f"on real kubelets, and {len(on_fake_nodes)} on fake nodes." in run.output
     assert len({cluster["startup_s"] for cluster in run.report["clusters"]}) == 1
     red = run.cases["mine.without-the-plugin"]
     assert "(invariant claims-bound-first)" in red["reason"]

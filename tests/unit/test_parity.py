@@ -7,7 +7,8 @@ from tools.parity import differences
 @pytest.mark.parametrize(
     ("outcomes", "is_race", "differs"),
     [
-        (["passed", "passed", "skipped"], False, False),
+        (["passed", "passed", "skipped"], False, True),
+        (["skipped", "skipped"], False, False),
         (["passed", "known-defect"], False, True),
         (["passed", "known-defect"], True, False),
         (["passed", "failed"], True, True),

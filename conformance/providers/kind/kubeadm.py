@@ -11,10 +11,12 @@ import yaml
 from conformance.api import kinds, kubeconfig, objects
 from conformance.api.client import Client
 from conformance.api.kinds import Object
+from conformance.base import children, timeouts
 from conformance.base.components import API_SERVER, ETCD, KUBE_COMPONENTS, KUBELET, SCHEDULER
 from conformance.base.data import cluster_data
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import format_gates, of_kubelets
+from conformance.base.logs import error_lines
 from conformance.binaries.images import building
 from conformance.binaries.images.docker import docker, node_program, shell
 from conformance.binaries.programs import Program, Programs
@@ -32,8 +34,8 @@ from conformance.providers.spec import ClusterSpec, Release
 WITH_KUBEADM = "this control plane stays with kubeadm"
 _SECTIONS = dict(zip(KUBE_COMPONENTS, ("apiServer", "scheduler", "controllerManager"), strict=True))
 _KUBEADM = "/opt/kubeadm"
-# The images are imported and not pulled, and a node is a container.
-_EXPECTED_ERRORS = "--ignore-preflight-errors=ImagePull,CreateJob,SystemVerification,ContainerRuntimeVersion"
+# The images are imported and not pulled, a node is a container, and a built image has no CoreDNS.
+_IGNORED_CHECKS = "ImagePull,CreateJob,SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"
 _LOGS = 'cat /var/log/pods/kube-system_"$1"-*/*/*.log | cut -d" " -f4-'
 
 
@@ -164,9 +166,15 @@ class KubeadmCluster(ControlPlane):
     def _kubeadm(self, node: str, *arguments: str) -> None:
         """Run `kubeadm upgrade`. Only the newer kubeadm knows both releases, so it also rolls back."""
         docker("cp", node_program(self.spec.node_images[Release.CURRENT], "kubeadm"), f"{node}:{_KUBEADM}")
-        script = f'{_KUBEADM} upgrade "$@" 2>&1'
+        argv = ["docker", "exec", node, _KUBEADM, "upgrade", *arguments]
+        argv.append(f"--ignore-preflight-errors={_IGNORED_CHECKS}")
+        status, printed = children.run(argv, timeouts.DOCKER_COMMAND_S)
         with self._kubeadm_log.open("a") as log:
-            log.write(shell(node, script, *arguments, _EXPECTED_ERRORS))
+            log.write(printed)
+        if status:
+            raise SetupError(
+                f"kubeadm upgrade {arguments[0]} failed on {node}. It said:\n{error_lines(printed)}"
+            )
 
     def _copy_kubelet(self, node: str, release: Release) -> Path:
         program = node_program(self.spec.node_images[release], KUBELET)
