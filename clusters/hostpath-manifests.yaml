@@ -27,6 +27,8 @@ pod:
   # No scenario's pod may preempt it.
   priorityClassName: system-node-critical
   terminationGracePeriodSeconds: 1
+  # These programs listen on no port, and a pod starts sooner without a network of its own.
+  hostNetwork: true
   containers:
     - name: hostpathplugin
       # The relay connects to its socket as whoever runs the suite. The folder above is private.

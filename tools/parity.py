@@ -18,6 +18,12 @@ from conformance.results.model import CaseResult, ExitCode, Outcome, Report
 from conformance.results.reading import read_report
 
 _RESULTS = Path(__file__).parents[1] / "results"
+# The cases that may pass on one set-up and show their known defect on another, and why.
+_EXPLAINED = {
+    "placement.new-domain-wakes-repelled-pod[node=created]": (
+        "On kind a new node has the not-ready taint at first, and lifting that wakes the pod."
+    ),
+}
 
 
 def differences(reports: Mapping[str, Report]) -> Iterator[str]:
@@ -28,9 +34,16 @@ def differences(reports: Mapping[str, Report]) -> Iterator[str]:
     for id, runs in _judged(reports).items():
         pairs = combinations_with_replacement(runs.values(), 2)
         differs = any(change_of(*pair) not in (Change.SAME, Change.LISTED_RACE) for pair in pairs)
-        if differs or len(runs) < len(reports):
-            outcomes = (f"{runs[name].outcome if name in runs else 'not run'} in {name}" for name in reports)
-            yield f"{id}: {', '.join(outcomes)}"
+        outcomes = {case.outcome for case in runs.values()}
+        if (
+            differs
+            and id.partition(" on ")[0] in _EXPLAINED
+            and outcomes <= {Outcome.PASSED, Outcome.KNOWN_DEFECT}
+        ):
+            print(f"{id} differs for a known cause. {_EXPLAINED[id.partition(' on ')[0]]}")
+        elif differs or len(runs) < len(reports):
+            told = (f"{runs[name].outcome if name in runs else 'not run'} in {name}" for name in reports)
+            yield f"{id}: {', '.join(told)}"
 
 
 def _judged(reports: Mapping[str, Report]) -> dict[str, dict[str, CaseResult]]:

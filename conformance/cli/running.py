@@ -119,7 +119,8 @@ def _run(
             started = max(min(workers, count if config.round else shared), 1)
             here = [f"-n{started}", f"--max-worker-restart={count}"]
             arguments = [f"--alluredir={config.out / ALLURE_RESULTS}", "--allure-no-capture"]
-            arguments += [*([f"--tx={spec}" for spec in remote] or here), "--dist=worksteal"]
+            arguments += [f"--tx={spec}" for spec in remote] or here
+            arguments += PROVIDERS[options.provider].distribution
             with closing(terminal):
                 return driver.execute(paths, config, arguments, terminal, rounds or Rounds())
 

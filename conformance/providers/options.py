@@ -41,12 +41,19 @@ class ProviderEntry(NamedTuple):
     import_name: str
     """The provider's class as module:name, so that it is imported only when it is used."""
     default_workers: int
+    distribution: tuple[str, ...] = ("--dist=worksteal",)
+    """The options by which xdist gives cases to workers."""
 
 
 PROVIDERS = {
     # Scenarios mostly wait, so four workers share a core; but each has a control plane of about 500 MB.
     LOCAL: ProviderEntry("conformance.providers.local.provider:LocalProvider", min(4 * _CORES, 8)),
-    KIND: ProviderEntry("conformance.providers.kind.provider:KindProvider", min(_CORES, 2)),
+    # A kind cluster that has had fake nodes has no workers left, so every worker must take cases in order.
+    KIND: ProviderEntry(
+        "conformance.providers.kind.provider:KindProvider",
+        min(2 * _CORES, 4),
+        ("--dist=load", "--maxschedchunk=1"),
+    ),
     EXISTING: ProviderEntry("conformance.providers.existing.provider:ExistingProvider", 1),
 }
 OWN = (LOCAL, KIND)

@@ -14,12 +14,12 @@ def pod_in_mid_attach(world: World, storage: AttachableStorage, node: Node) -> t
     pod = world.pod(claims=[claim], on=node)
     with world.given():
         attachment.wait_requested()
+        node.wait_until("to use a volume", lambda each: "volumesInUse" in each["status"])
     return pod, attachment
 
 
 def delete_and_unmount(world: World, pod: Pod, node: Node) -> None:
     with world.given():
-        node.wait_until("to use a volume", lambda each: "volumesInUse" in each["status"])
         pod.delete(force=True)
         node.wait_until("to use no volume", lambda each: "volumesInUse" not in each["status"])
 

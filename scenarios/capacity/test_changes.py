@@ -62,7 +62,7 @@ def test_pod_recovers_once_the_truth_is_published(world: World) -> None:
     pod.wait_bound(roomy)
 
 
-@scenario("capacity.leftovers-of-driver-on-one-node", needs=BY_HAND)
+@scenario("capacity.leftovers-of-driver-on-one-node", needs=[*BY_HAND, Ability.INSTALL_DRIVER])
 def test_object_that_outlives_its_node_plugin_is_still_believed(world: World) -> None:
     """A capacity object on a node that lost its driver still attracts a pod, which binds on a reinstall."""
     bare, _ = world.nodes(2)
@@ -80,7 +80,7 @@ def test_object_that_outlives_its_node_plugin_is_still_believed(world: World) ->
     claim.expect_selections(bare)
 
 
-@scenario("capacity.leftovers-of-uninstalled-driver", needs=STALL)
+@scenario("capacity.leftovers-of-uninstalled-driver", needs=[*STALL, Ability.INSTALL_DRIVER])
 def test_objects_count_only_while_their_driver_is_installed(world: World) -> None:
     """Objects that an uninstalled driver left behind stop counting, and count again when it returns."""
     (node,) = world.nodes(1)

@@ -52,7 +52,7 @@ def test_second_claim_decides_the_node(world: World) -> None:
     "devices.finished-pod-leaves-a-shared-claim",
     since="1.34",
     controllers=CONTROLLERS,
-    needs=[*NEEDS, Ability.END_POD],
+    needs=[*NEEDS, Ability.END_POD, Ability.SCRIPT_KUBELET],
     upstream=[f"{PULL}141276"],
 )
 def test_reservation_ends_for_good(world: World) -> None:
@@ -85,7 +85,7 @@ def test_reservation_ends_for_good(world: World) -> None:
     "devices.freed-device-wakes-pod",
     since="1.34",
     controllers=CONTROLLERS,
-    needs=[*NEEDS, Ability.DETECT_STALL, Ability.END_POD],
+    needs=[*NEEDS, Ability.DETECT_STALL, Ability.END_POD, Ability.SCRIPT_KUBELET],
 )
 @pytest.mark.parametrize("holder_is", ["deleted", "finished"])
 def test_pods_of_a_template_take_turns(world: World, holder_is: str) -> None:
@@ -176,7 +176,7 @@ def test_admin_access(world: World, gate: bool) -> None:
     since="1.38",
     vary={"gate": "kube-scheduler:DRAPreemption"},
     controllers=CONTROLLERS,
-    needs=[*NEEDS, Ability.HOLD_TERMINATION],
+    needs=[*NEEDS, Ability.HOLD_TERMINATION, Ability.SCRIPT_KUBELET],
 )
 def test_preemptor_takes_the_lowest_pods_device(world: World, gate: bool) -> None:
     """With the gate on, a pod preempts the lowest-priority holder of a device, and then gets that device."""

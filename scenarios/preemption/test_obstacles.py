@@ -168,7 +168,8 @@ def test_pod_that_cannot_gain_evicts_nobody(world: World, hindrance: str) -> Non
 
 
 @scenario(
-    "preemption.passes-over-unusable-nodes", needs=[*NEEDS, Ability.RELABEL_NODE, Ability.INSTALL_DRIVER]
+    "preemption.passes-over-unusable-nodes",
+    needs=[*NEEDS, Ability.RELABEL_NODE, Ability.INSTALL_DRIVER, Ability.MANY_NODES],
 )
 def test_cheaper_victims_are_on_nodes_that_it_cannot_use(world: World) -> None:
     """A preemptor spares lower pods on nodes that a taint, a cordon or one of its volumes rules out."""

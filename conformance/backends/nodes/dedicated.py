@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from conformance.api import kinds, objects
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import PAUSE_IMAGE
 from conformance.backends.nodes.protocol import Driver
 from conformance.backends.nodes.real import RealNodes
@@ -54,6 +54,12 @@ class DedicatedNodes(RealNodes):
 
     def lease(self, count: int, labels: Mapping[str, str], resources: Mapping[str, str]) -> list[Object]:
         return super().lease(count, {**labels, _LEASE: self._scope.namespace}, resources)
+
+    def mutate(self, kind: Kind, manifest: Object) -> Object:
+        if kind == kinds.POD:
+            # Otherwise the kubelet would restart a container that the scenario lets finish.
+            manifest = {**manifest, "spec": {"restartPolicy": "OnFailure", **manifest["spec"]}}
+        return super().mutate(kind, manifest)
 
     def reported_topology(self, driver: str, node: str) -> dict[str, str] | None:
         return self._registrations.reported_topology(driver, node) if node in self.names else None
@@ -120,6 +126,8 @@ class DedicatedNodes(RealNodes):
             "terminationGracePeriodSeconds": _GRACE_S,
             # As process 1, the shell would ignore a TERM that came before its trap.
             "shareProcessNamespace": True,
+            # A network of its own would nearly double the CPU that a pod costs its node.
+            "hostNetwork": not any(each.get("ports") for each in (main, *others, *init)),
             **spec,
             "initContainers": init,
             "containers": [main, *others],

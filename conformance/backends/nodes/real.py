@@ -109,10 +109,13 @@ class RealNodes(Nodes):
         key, values = self._confinement()
         confinement = {"key": key, "operator": "In", "values": values}
         required = spec.get("affinity", {}).get("nodeAffinity", {}).get(objects.REQUIRED, {})
+        # An empty term matches no node, and must stay so.
         terms = [
             {**term, "matchExpressions": [*term.get("matchExpressions", []), confinement]}
-            for term in required.get("nodeSelectorTerms") or [{}]
-        ]
+            if any(term.values())
+            else term
+            for term in required.get("nodeSelectorTerms", [])
+        ] or [{"matchExpressions": [confinement]}]
         return merged(spec, {"affinity": {"nodeAffinity": {objects.REQUIRED: {"nodeSelectorTerms": terms}}}})
 
     def _volume(self, manifest: Object) -> Object:

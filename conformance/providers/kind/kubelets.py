@@ -37,6 +37,8 @@ for cpu in $(seq 0 $(($1 - 1))); do
 done
 sed "s/^MemTotal:.*/MemTotal: $2 kB/" /proc/meminfo >/run/meminfo
 mount --bind /run/meminfo /proc/meminfo
+# Without this folder a kubelet logs an error every second.
+mkdir -p /etc/kubernetes/manifests
 """
 _INTERVAL_S = 0.1
 

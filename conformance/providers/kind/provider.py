@@ -52,6 +52,11 @@ class KindProvider(OwnClusterProvider):
     def pool(self, owner: str) -> ClusterPool:
         return ClusterPool(self._create, owner, restarts_for_gates=True)
 
+    def departures(self, spec: ClusterSpec) -> list[str]:
+        # Here a controller lifts a taint from each node that a step creates, and that can wake a pod.
+        own = ["--provider kind"] if Ability.RUN_STEPS in spec.needs else []
+        return [*super().departures(spec), *own]
+
     def _create(self, spec: ClusterSpec) -> ControlPlane:
         return (KubeadmCluster if Ability.RUN_KUBEADM in spec.needs else KindCluster)(self._kind, spec)
 
@@ -61,6 +66,9 @@ class KindProvider(OwnClusterProvider):
         spec = replace(spec, node_images=dict(self._images), carried_releases=frozenset(self._carried))
         csi_images, pulled = self._pull_once(spec.node_image)
         spec = replace(spec, driver=self._driver, csi=self._csi, csi_images=csi_images, pulled_images=pulled)
+        if spec.declares_all_needs:
+            # The suite's own cases want a cluster only to crash a component, and here a restart mends that.
+            spec = replace(spec, needs=spec.needs - {Ability.OWN_CLUSTER})
         of_fakes = self._needing_fake_nodes(spec)
         if spec.needs & of_fakes:
             # An image runs only on a real node, so fake nodes have a real driver only with --csi-bin-dir.

@@ -24,6 +24,8 @@ from conformance.providers.spec import ClusterSpec
 IN_NODE = (ETCD, API_SERVER)
 # These kubeconfigs name the node's own address. The suite's client certificates need neither.
 _DELEGATED = ("authentication-kubeconfig", "authorization-kubeconfig")
+# kind turns this on. It would make folders on this machine.
+_HOST_PATHS = "enable-hostpath-provisioner"
 
 
 class KindWiring(Wiring):
@@ -61,7 +63,7 @@ class KindWiring(Wiring):
         on_host = {
             flag: str(value).replace(KUBERNETES, str(self._copy))
             for flag, value in self._kubeadms_flags(CONTROLLER_MANAGER).items()
-            if flag not in (*_DELEGATED, "client-ca-file", "bind-address")
+            if flag not in (*_DELEGATED, _HOST_PATHS, "client-ca-file", "bind-address")
         }
         own = super()._controller_manager_flags(spec, launch)
         del own["service-account-private-key-file"]
