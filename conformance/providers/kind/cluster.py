@@ -77,18 +77,20 @@ class KindCluster(LocalCluster):
 
     def _start_for(self, spec: ClusterSpec) -> None:
         workers, plane_key = self._workers, keys(spec).plane
-        has_other_gates = bool(workers and workers.kubelets.gates != of_kubelets(self.spec.gates))
+        has_other_gates = bool(workers and workers.kubelets.has_scenarios_gates)
         is_new = self._disturbed or has_other_gates or plane_key != self._plane_key
         if is_new:
             self.stop(CONTROLLER_MANAGER)
             self.stop(API_SERVER)
-        is_first, self.infrastructure = self._plane_key is None, self._on_this_machine
+        is_first = self._plane_key is None
+        self.infrastructure = (
+            workers.infrastructure if workers and spec.has_real_nodes else self._on_this_machine
+        )
         super()._start_for(spec)
         self._plane_key, self._disturbed = plane_key, False
         if is_first or (workers and not spec.has_real_nodes):
             self._remove_unused(keeps_workers=spec.has_real_nodes)
         if self._workers:
-            self.infrastructure = self._workers.infrastructure
             if is_new:
                 self.start(SCHEDULER, BETWEEN_WORLDS)
                 self._workers.connect(of_kubelets(spec.gates))

@@ -52,7 +52,8 @@ class KindKubelets:
     def __init__(self, client: Client, names: Sequence[str], program: Program, timeout_s: float) -> None:
         self._client, self._names, self._timeout_s = client, names, timeout_s
         self.programs = dict.fromkeys(names, program)
-        self.gates: Gates = {}
+        self._gates: Gates = {}
+        self.has_scenarios_gates = False
         self._asked: dict[str, Mapping[str, str]] = {}
         """The sizes that differ from the default, by node."""
         machine = cluster_data("kind")["machine"]
@@ -60,9 +61,14 @@ class KindKubelets:
         shown = (self._machine["cpu"], self._machine["memory"] // 1024)
         in_parallel(lambda node: shell(node, _SHOW_MACHINE, *shown), names)
 
+    def reset(self, gates: Gates) -> None:
+        """Restart every kubelet with only these gates."""
+        self._gates, self.has_scenarios_gates = gates, False
+        in_parallel(self.restart_one, self._names)
+
     def restart(self, gates: Gates) -> ComponentFacts:
-        """Restart every kubelet with these gates added, and return what the last one reports."""
-        self.gates = {**self.gates, **gates}
+        """Restart every kubelet with a scenario's gates added, and return what the last one reports."""
+        self._gates, self.has_scenarios_gates = {**self._gates, **gates}, True
         return in_parallel(self.restart_one, self._names)[-1]
 
     def resize(self, node: str, resources: Mapping[str, str]) -> Object:
@@ -83,7 +89,7 @@ class KindKubelets:
     def restart_one(self, node: str) -> ComponentFacts:
         program, path = self.programs[node], kinds.NODE.path(name=node)
         # In an upgrade, the older kubelet may lack a gate of the run.
-        gates = {gate: on for gate, on in self.gates.items() if not program.refusal(gate, on)}
+        gates = {gate: on for gate, on in self._gates.items() if not program.refusal(gate, on)}
         allocatable = self._allocatable(node)
         own = {"featureGates": gates, "maxPods": int(allocatable["pods"])}
         own["systemReserved"] = self._reserved(node, allocatable)

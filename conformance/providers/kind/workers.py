@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from json_merge_patch import create_patch
+
 from conformance.api import kinds, objects
 from conformance.api.client import Client
-from conformance.api.kinds import Object
+from conformance.api.kinds import Kind, Object
 from conformance.base.components import KUBELET
 from conformance.base.errors import SetupError
 from conformance.base.gates import Gates
@@ -54,8 +56,7 @@ class KindWorkers:
         """
         if self._drivers and not self._pristine:
             self._drivers.install()
-        self.kubelets.gates = {}
-        self.kubelets.restart(gates)
+        self.kubelets.reset(gates)
         if self._drivers:
             self._drivers.renew(is_new=not self._pristine)
         self.begin_lease()
@@ -86,19 +87,14 @@ class KindWorkers:
 
     def restore(self) -> None:
         for name, (node, csi_node) in self._pristine.items():
-            now, csi_now = self._read(name)
-            path, status = kinds.NODE.path(name=name), now["status"]
-            labels = dict.fromkeys(objects.labels(now)) | objects.labels(node)
-            spec = {key: node["spec"].get(key) for key in ("taints", "unschedulable")}
-            self._client.patch(path, {"metadata": {"labels": labels}, "spec": spec})
+            node_now, csi_node_now = self._read(name)
+            self._undo(kinds.NODE, node_now, node)
+            self._undo(kinds.CSI_NODE, csi_node_now, csi_node)
+            status = node_now["status"]
             added = dict.fromkeys(status["capacity"].keys() - node["status"]["capacity"].keys())
             if added or status.get("volumesAttached"):
                 undo = {"capacity": added, "allocatable": added, "volumesAttached": None}
-                self._client.patch(f"{path}/status", {"status": undo})
-            if objects.version(csi_now) != objects.version(csi_node):
-                notes = dict.fromkeys(objects.annotations(csi_now)) | objects.annotations(csi_node)
-                undo = {"metadata": {"annotations": notes}, "spec": {"drivers": csi_node["spec"]["drivers"]}}
-                self._client.patch(kinds.CSI_NODE.path(name=name), undo)
+                self._client.patch(f"{kinds.NODE.path(name=name)}/status", {"status": undo})
         self.kubelets.restore_sizes()
 
     def logs(self) -> dict[str, str]:
@@ -126,6 +122,14 @@ class KindWorkers:
         if spec.pulled_images:
             docker("save", f"--output={archive}", *spec.pulled_images)
             nodes.load(nodes.workers, archive)
+
+    def _undo(self, kind: Kind, now: Object, before: Object) -> None:
+        def editable(item: Object) -> Object:
+            metadata = {"labels": objects.labels(item), "annotations": objects.annotations(item)}
+            return {"metadata": metadata, "spec": item["spec"]}
+
+        if patch := create_patch(editable(now), editable(before)):
+            self._client.patch(kind.path_of(now), patch)
 
     def _read(self, name: str) -> tuple[Object, Object]:
         node, csi_node = (kind.path(name=name) for kind in (kinds.NODE, kinds.CSI_NODE))
