@@ -28,13 +28,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python tools/scenario_list.py --check
+	$(BIN)/python -m tools.pages --check
 
 docs: $(INSTALLED)
-	$(BIN)/python tools/scenario_list.py
+	$(BIN)/python -m tools.pages
 
 matrix: $(INSTALLED)
-	$(BIN)/python tools/matrix.py core $(RELEASES)
+	$(BIN)/python -m tools.matrix core $(RELEASES)
 
 # Needs Docker, and the host-path driver's programs in CSI_BIN_DIR.
 parity: $(INSTALLED)

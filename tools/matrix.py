@@ -1,7 +1,7 @@
 """Runs a profile across releases. Each RELEASE is SOURCE:VERSION, or a folder of programs.
 
-matrix.py core RELEASE...        runs on each release, and writes docs/matrix.md
-matrix.py lifecycle RELEASE...   upgrades from each release to the next
+python -m tools.matrix core RELEASE...        runs on each release, and writes docs/generated/matrix.md
+python -m tools.matrix lifecycle RELEASE...   upgrades from each release to the next
 """
 
 import subprocess
@@ -17,9 +17,10 @@ from conformance.base.versions import Version
 from conformance.binaries.choosing import SOURCES
 from conformance.results.model import RED, CaseResult, ExitCode, Outcome
 from conformance.results.reading import read_report
+from tools.pages.writing import table
 
 _ROOT = Path(__file__).parents[1]
-_PAGE = _ROOT / "docs/matrix.md"
+_PAGE = _ROOT / "docs/generated/matrix.md"
 # `fixed` is fine for a user, but here it means that the suite's own list of defects is wrong.
 _UNWANTED = (*RED, Outcome.FIXED)
 _CELLS: dict[str, str] = {Outcome.PASSED: "ok", Outcome.KNOWN_DEFECT: "**bug**", Outcome.SKIPPED: "-"}
@@ -30,7 +31,7 @@ An empty cell was not run.
 
 `ok` is `passed`, **bug** is `known-defect`, and `-` is `skipped`: the case describes other releases, or needs
 a gate that this one lacks. *race* is a bug that shows on some runs only, whether or not it did on this one.
-[Known defects](known-defects.md) explains the bugs.
+[Known defects](../reference.md#known-defects) explains the bugs.
 """
 
 
@@ -39,10 +40,10 @@ def page(cases: Sequence[CaseResult]) -> str:
     counts = Counter((case.outcome, case.version) for case in cases)
     outcomes = [outcome for outcome in Outcome if outcome in {case.outcome for case in cases}]
     totals = ([f"`{outcome}`", *(str(counts[outcome, each]) for each in versions)] for outcome in outcomes)
-    parts = [_INTRODUCTION, _table(["Cases", *versions], totals)]
+    parts = [_INTRODUCTION, table(["Cases", *versions], totals)]
     by_id = sorted(cases, key=lambda case: case.id)
     for area, of_area in groupby(by_id, lambda case: case.id.partition(".")[0]):
-        parts += [f"## {area}\n", _table(["Case", *versions], _rows(of_area, versions))]
+        parts += [f"## {area}\n", table(["Case", *versions], _rows(of_area, versions))]
     return "\n".join(parts)
 
 
@@ -56,10 +57,6 @@ def _cell(case: CaseResult) -> str:
     if case.intermittent and case.outcome in (Outcome.PASSED, Outcome.KNOWN_DEFECT):
         return "*race*"
     return _CELLS.get(case.outcome, f"**{case.outcome.upper()}**")
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
 def _options(release: str) -> list[str]:

@@ -59,7 +59,7 @@ def test_a_change_with_a_gate_explains_sides_that_differ_in_that_gate(tmp_path, 
 
 
 def test_what_the_suite_lists_has_a_cause_and_a_change_has_a_scenario():
-    scenarios = (ROOT / "docs/scenarios.md").read_text()
+    scenarios = (ROOT / "docs/generated/scenarios.md").read_text()
 
     assert all(
         each.traits or each.up_to or each.found_as[0].startswith("crash.") for each in OURS if each.found_as

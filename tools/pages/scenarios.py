@@ -1,9 +1,7 @@
-"""Writes the page that lists every scenario, from their declarations."""
+"""Makes the page that lists every scenario, from their declarations."""
 
-import sys
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
 
 from conformance.base.gates import gate_name
 from conformance.base.text import count_of
@@ -11,19 +9,20 @@ from conformance.plugin.case import Case, spelled
 from conformance.plugin.config import PROFILES, RunConfig
 from conformance.render.markdown import links
 from conformance.runner import driver
+from tools.pages.writing import table
 
-PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 _INTRODUCTION = """# Scenarios
 
 `make docs` writes this page from the scenarios' declarations. Do not edit it.
 
 A scenario has a case for each of its parameters, such as a gate on and off. It is skipped outside its
-releases, and where [the provider](providers.md) lacks something that it needs. `conformance list` shows both.
+releases, and where [the provider](../reference.md#providers) lacks something that it needs. `conformance list` shows both.
 [The matrix](matrix.md) has their outcomes by release.
 """
 
 
-def page(cases: Sequence[Case]) -> str:
+def page() -> str:
+    cases = driver.collect([], RunConfig(named_profiles=("all",)))[0]
     parts = [_INTRODUCTION]
     for profile in PROFILES:
         own = sorted(
@@ -37,24 +36,16 @@ def page(cases: Sequence[Case]) -> str:
         for area, rows in groupby(scenarios, lambda group: group[0].id.partition(".")[0]):
             if area != profile:
                 parts.append(f"### {area}\n")
-            head = "| Scenario | What must hold | Releases | Gates |\n|---|---|---|---|\n"
-            parts.append(head + "".join(map(_row, rows)))
+            parts.append(table(["Scenario", "What must hold", "Releases", "Gates"], map(_row, rows)))
     return "\n".join(parts)
 
 
-def _row(cases: Sequence[Case]) -> str:
+def _row(cases: Sequence[Case]) -> list[str]:
     scenario = cases[0].scenario
     bounds = [
         f"{word} {bound}" for word, bound in (("from", scenario.since), ("to", scenario.until)) if bound
     ]
     gates = [f"{gate_name(gate)} {spelled(on)}" for gate, on in scenario.gates.items()]
     gates += [f"{gate_name(gate)} on and off" for gate in scenario.vary.values()]
-    meaning = " ".join([scenario.meaning.replace("|", "\\|"), *links(scenario.upstream)])
-    return f"| `{scenario.id}` | {meaning} | {' '.join(bounds) or 'all'} | {', '.join(gates)} |\n"
-
-
-if __name__ == "__main__":
-    text = page(driver.collect([], RunConfig(named_profiles=("all",)))[0])
-    if "--check" in sys.argv:
-        sys.exit(None if PAGE.read_text() == text else f"{PAGE.name} is out of date. Run: make docs")
-    PAGE.write_text(text)
+    meaning = " ".join([scenario.meaning, *links(scenario.upstream)])
+    return [f"`{scenario.id}`", meaning, " ".join(bounds) or "all", ", ".join(gates)]
