@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +13,6 @@ from benchmarks.figures import Figure
 from conformance.base.components import SCHEDULER
 from conformance.binaries.programs import Programs
 
-_EXAMPLE = RESULTS.parents[1] / "examples/cluster.py"
 _FIRST_ZONE = "--lose=topology.kubernetes.io/zone=zone-a"
 
 
@@ -52,7 +50,7 @@ def _rehearse(programs: Programs, nodes: int, pods: int, *options: str) -> tuple
     RESULTS.mkdir(parents=True, exist_ok=True)
     with snapshot.open("wb") as file:
         subprocess.run(
-            [sys.executable, _EXAMPLE, f"--nodes={nodes}", f"--pods={pods}"], stdout=file, check=True
+            [CONFORMANCE, "example", f"--nodes={nodes}", f"--pods={pods}"], stdout=file, check=True
         )
     release = f"--to={programs[SCHEDULER].version}"
     seconds, _ = timed([CONFORMANCE, "rehearse", f"--snapshot={snapshot}", release, f"--out={out}", *options])

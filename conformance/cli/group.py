@@ -22,6 +22,7 @@ _COMMANDS = {
     "export": ("qualifying:export_bundle", "Turn a failure into manifests, a script and an issue."),
     "list": ("listing:list_cases", "Show the cases, or the feature gates that they cover."),
     "snapshot": ("snapshotting:take_snapshot", "Write what decides scheduling in your cluster to a file."),
+    "example": ("example:print_example", "Print the snapshot of an example cluster."),
     "explore": ("exploring:explore", "Search for bugs that no scenario describes."),
     "merge": ("results:merge_runs", "Join shards, or runs on different versions, into one report."),
     "compare": ("results:compare_runs", "Show what changed between two runs."),

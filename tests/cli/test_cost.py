@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
@@ -70,9 +69,7 @@ def test_bad_usage(tmp_path, programs, arguments, says):
 
 @pytest.mark.long
 def test_a_snapshots_commonest_pods_and_the_example_are_measured_under_stock_settings(tmp_path, programs):
-    (tmp_path / "mine.json").write_bytes(
-        subprocess.check_output([sys.executable, ROOT / "examples/cluster.py"])
-    )
+    (tmp_path / "mine.json").write_bytes(subprocess.check_output([CONFORMANCE, "example"]))
     own = ["--snapshot=mine.json", f"--cost-workloads={ROOT}/examples/cost-workloads.yaml", "--stock"]
 
     run, found = cost_step(

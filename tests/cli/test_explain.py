@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from examples.cluster import POOL, cluster
+from conformance.workloads.example import POOL, cluster
 from tests.support import snapshots
 from tests.support.runs import CONFORMANCE, NEWEST, TESTED, environment, execute, source_of
 

@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import subprocess
-import sys
 from dataclasses import dataclass
 
 from conformance.api.manifests import merged
-from examples.cluster import DAEMONS, ZONES, App, Builder, cluster
-from tests.support.runs import CONFORMANCE, ROOT, TESTED, execute
+from conformance.workloads.example import DAEMONS, ZONES, App, Builder, cluster
+from tests.support.runs import CONFORMANCE, TESTED, execute
 
 _EBS = "ebs.csi.aws.com"
 _COMMON = ("Namespace", "PriorityClass", "CSIDriver", "StorageClass")
@@ -51,8 +49,8 @@ def rehearse(folder, items, *arguments, to=TESTED):
 
 
 def example(*traps):
-    command = [sys.executable, ROOT / "examples/cluster.py", "--nodes=6", *(f"--trap={one}" for one in traps)]
-    return json.loads(subprocess.check_output(command))["items"]
+    # As in a file, no two objects share a part, so that a test can change one alone.
+    return json.loads(json.dumps(cluster(6, None, traps)))
 
 
 def of(kind, items):

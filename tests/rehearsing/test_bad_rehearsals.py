@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from examples.cluster import cluster
+from conformance.workloads.example import cluster
 from tests.rehearsing.rehearsals import of
 from tests.support.runs import CONFORMANCE, TESTED, execute
 

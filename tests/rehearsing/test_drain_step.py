@@ -6,7 +6,7 @@ import pytest
 
 from conformance.base.versions import Version
 from conformance.binaries.resolve import kubectl
-from examples.cluster import CREATED, HOST, REQUIRED, amounts, match
+from conformance.workloads.example import CREATED, HOST, REQUIRED, amounts, match
 from tests.rehearsing.rehearsals import Small, example, make_unready, name, of, rehearse
 from tests.support.runs import CONFORMANCE, TESTED
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from examples.cluster import (
+from conformance.workloads.example import (
     CREATED,
     HOST,
     REQUIRED,

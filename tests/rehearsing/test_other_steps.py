@@ -3,7 +3,7 @@
 import pytest
 
 from conformance.rehearse.blueprint import MOST_NODES
-from examples.cluster import POOL, ZONE, ZONES, match
+from conformance.workloads.example import POOL, ZONE, ZONES, match
 from tests.rehearsing.rehearsals import Small, example, rehearse
 from tests.support.runs import TESTED, bin_dir, when_serving, with_fault
 

@@ -1,17 +1,16 @@
-"""examples/cluster.py makes a cluster that obeys its own rules, and has only the traps that are asked for."""
+"""The example cluster obeys its own rules, and has only the traps that are asked for."""
 
 import hashlib
 import json
 import subprocess
-import sys
 from collections import Counter, defaultdict
 
 import pytest
 
+from conformance.workloads.example import HOST, POOL, REQUIRED, TRAPS, ZONE, cluster
 from conformance.workloads.gaps import gaps_of
 from conformance.workloads.reading import read_snapshot
-from examples.cluster import HOST, POOL, REQUIRED, TRAPS, ZONE, cluster
-from tests.support.runs import ROOT
+from tests.support.runs import CONFORMANCE
 
 SIZES = [(6, 30), (18, 180), (23, 736), (26, 832), (50, 1500), (60, 600)]
 
@@ -64,7 +63,7 @@ def needs(pod):
 
 
 def run(*arguments):
-    command = [sys.executable, "-S", ROOT / "examples/cluster.py", *arguments]
+    command = [CONFORMANCE, "example", *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 

@@ -16,8 +16,8 @@ from conformance.qualify.preflight_step import PreflightStep
 from conformance.render.qualification import Page
 from conformance.results.defects_file import read_defects
 from conformance.verdict.evidence import Evidence, FailOn, PreflightResult, QualifyStep
+from conformance.workloads.example import HOST, REQUIRED, cluster, manifests, new
 from conformance.workloads.matching import read_workloads
-from examples.cluster import HOST, REQUIRED, cluster, manifests, new
 from tests.support.evidence import judged
 
 NOT_IN = "filter.affinity-selects-namespaces[namespaces=not-in]"

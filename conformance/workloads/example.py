@@ -1,6 +1,5 @@
-"""Prints the snapshot of an example cluster, which is healthy unless --trap adds a problem to it."""
+"""Makes the objects of an example cluster, which is healthy unless a trap adds a problem to it."""
 
-import argparse
 import base64
 import hashlib
 import itertools
@@ -365,22 +364,3 @@ def manifests(items: list[Object]) -> list[Object]:
             metadata = {key: item["metadata"][key] for key in ("name", "namespace")}
             kept.append({key: item[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata})
     return kept
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=60, help="6, or at least 18 (default: 60)")
-    parser.add_argument("--pods", type=int, help="default: 10 for each node, or 30 with --nodes 6")
-    parser.add_argument("--trap", action="append", default=[], choices=TRAPS, help="may be repeated")
-    parser.add_argument("--manifests", action="store_true", help="print only the workloads' manifests")
-    options = parser.parse_args()
-    try:
-        items = cluster(options.nodes, options.pods, options.trap)
-    except ValueError as error:
-        parser.error(str(error))
-    items = manifests(items) if options.manifests else items
-    print(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,28 @@
+"""The `example` command."""
+
+import json
+
+import click
+
+from conformance.workloads.example import TRAPS, cluster, manifests
+
+
+@click.command("example")
+@click.option("--nodes", type=int, default=60, show_default=True, help="It is 6, or at least 18.")
+@click.option("--pods", type=int, help="The default is 10 for each node, or 30 in all with --nodes 6.")
+@click.option(
+    "--trap", "traps", multiple=True, type=click.Choice(TRAPS), help="Add this problem. Repeatable."
+)
+@click.option("--manifests", "only_manifests", is_flag=True, help="Print only the workloads' manifests.")
+def print_example(nodes: int, pods: int | None, traps: tuple[str, ...], only_manifests: bool) -> None:
+    """Print the snapshot of an example cluster, on which you can try `qualify`, `rehearse` and `explain`.
+
+    The cluster runs Kubernetes 1.33 in three zones. It is healthy unless --trap adds a problem to it.
+    """
+    try:
+        items = cluster(nodes, pods, traps)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    if only_manifests:
+        items = manifests(items)
+    click.echo(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
