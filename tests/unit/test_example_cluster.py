@@ -238,7 +238,7 @@ def test_manifests_have_nothing_that_the_cluster_adds():
     [
         ("--nodes=7", "--nodes must be 6, or at least 18"),
         ("--pods=0", "--pods must be from 300 to 1920 for 60 nodes"),
-        ("--trap=none", "invalid choice"),
+        ("--trap=none", "is not one of"),
     ],
 )
 def test_a_bad_option_is_a_usage_error(argument, message):
