@@ -1,13 +1,33 @@
-# Bugs of Kubernetes and of Cluster Autoscaler that scenarios show. docs/known-defects.md gives the format.
+# Bugs of Kubernetes and of Cluster Autoscaler that scenarios show. docs/generated/formats.md gives the format.
 #
 # Never change an `id`: users' --accepted files name it. The entries of one defect share their id.
 #
-# An entry with no `from` goes back at least to 1.29.0. The releases in docs/matrix.md were run. Any other
-# bound comes from release notes or the source; where those leave a backport open, a comment says so.
+# An entry with no `from` goes back at least to 1.29.0. The releases in docs/generated/matrix.md were run. Any
+# other bound comes from release notes or the source; where those leave a backport open, a comment says so.
 #
 # `gates` has only those that neither the entry's case nor its trigger tells. tests/qualifying/test_needs.py checks them.
 #
 # A case that fails on all its releases needs a neighbour that passes, in tests/controls/neighbours.py.
+#
+# Effects and triggers are model-labelled, from each scenario and its report. So are the gates of a rare race,
+# and of a defect that none of the releases in test_needs.py has. tests/qualifying/test_cures.py tries each
+# `cure`. A cure can have a price: without queueing hints, 1.33 has stalls that are listed only for earlier
+# releases, and a run reports those as `failed`.
+#
+# Some upstream reports are still open, or were closed without a fix. Their scenarios assert what the report
+# asks for. Two reports have no entry, because their scenarios assert the present behaviour and pass:
+# - binding.node-deleted: it is the provisioner's job to clear a claim's selected node once that node is gone.
+# - attachment.unlisted-before-detach and rollout.contrast: a drainer that trusts `volumesAttached` is not part
+#   of Kubernetes, so these show only what misleads it and the harm that follows.
+#
+# `upstream: unreported` means that no report was found, so Kubernetes has not judged the expectation. A comment
+# above such an entry says how to see the bug, its cause, and a fix. The fixes are suggestions, and none has
+# been tried. Function names are those of 1.37.2 or 1.38.0-rc.0, under pkg/scheduler unless the comment says
+# otherwise. `conformance run --only SCENARIO --kube-version V` shows the bug, with a timeline and logs.
+#
+# A pod is "refused" if it is reported Unschedulable, and "woken" if it is requeued. In a stall, a pod that fits
+# stays Pending until an unrelated event or the scheduler's five-minute retry. The suite counts that as a bug
+# because a restarted scheduler binds the pod at once.
 schema: 1
 defects:
   - id: placement.local-volume-follows-hostname-label
@@ -39,6 +59,10 @@ defects:
       - stranded.spread.bound-pod-labels-changed
     traits: pod.spread
 
+  # To see it: A pod is refused for skew. The pod that causes the skew starts terminating, and from then on
+  #   the filter does not count it. The refused pod still waits for the whole grace period.
+  # Cause: PodSchedulingPropertiesChange has no event for a new deletionTimestamp.
+  # Fix: Add such an event, and register it in PodTopologySpread.
   - id: placement.spread-woken-by-termination
     scenario: placement.spread-woken-by-termination
     summary: A pod stops counting for spread when it starts terminating, but that wakes nobody
@@ -57,6 +81,7 @@ defects:
     effect: delay
     trigger: spread
     # The queue and the cache each had a handler of their own for pod events. 1.35 has one for both.
+    # The race could also affect another scenario that changes a bound pod and at once creates a pending one.
     affected: {fixed: 1.35.0}
     intermittent: true
     upstream: https://github.com/kubernetes/kubernetes/pull/88389
@@ -239,6 +264,14 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/140082
     fails: Expected pod pod-* to be woken and bound, but it stalled
 
+  # To see it: A pod preempts a victim that is in PreBind. The victim is deleted, although it was already
+  #   displaced, and the preemptor stays Pending. This race is rare: it was seen once, on 1.37.2 on an
+  #   overloaded machine.
+  # Cause: The Executor cancels the victim's binding and activates the preemptor at once. If the preemptor is
+  #   tried before the victim is unreserved, it preempts the same pod again. By then the victim is back in the
+  #   queue, so this time it is deleted. The preemptor is gated during that deletion, and misses the event of
+  #   the unreserve. The deletion of an unscheduled pod wakes no pod of higher priority.
+  # Fix: Let prepareCandidateAsync activate the preemptor whenever its last victim was not bound.
   - id: preemption.preemptor-of-held-pod-binds:6be225
     scenario: preemption.preemptor-of-held-pod-binds
     summary: A preemptor that is retried too early deletes its victim in the queue, and is not woken
@@ -268,6 +301,10 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/111755
     fails: Expected both claims to go to node-2, where they fit together, but node-1 was selected
 
+  # To see it: A CSIStorageCapacity has maximumVolumeSize and no `capacity`, and a pod's claim fits on two
+  #   nodes. The gate StorageCapacityScoring must be on, as it is by default in 1.37.
+  # Cause: VolumeBinding.Score calls NodeCapacity.Capacity.Value() on nil.
+  # Fix: Fall back on maximumVolumeSize.
   - id: capacity.scoring-survives-missing-capacity
     scenario: capacity.scoring-survives-missing-capacity
     summary: Capacity scoring crashes the scheduler on an object that has only maximumVolumeSize
@@ -290,6 +327,12 @@ defects:
     found_as: differs.*
     traits: [attachment.left_over, node.volume_limit]
 
+  # To see it: A node with a volume limit of 1 has a VolumeAttachment that no pod uses. A pod that wants that
+  #   same volume is refused. Nor is it woken when another pod with that volume arrives and corrects the
+  #   count.
+  # Cause: NodeVolumeLimits' Filter does not count a pod's volume as new if an existing pod uses it, but does
+  #   if only a VolumeAttachment has it.
+  # Fix: Count it as new in neither case.
   - id: attachment.limit-counts-own-volume-once
     scenario: attachment.limit-counts-own-volume-once
     summary: A volume that is still detaching is counted twice for a pod that wants it
@@ -322,7 +365,6 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/issues/129572
     fails: Expected the attachment of claim-1 to node-1 to be gone, but it was attached
 
-  # docs/findings.md has a section on each of the following that is unreported.
   - id: placement.one-anti-affinity-term-of-two-wakes-pod
     scenario: placement.one-anti-affinity-term-of-two-wakes-pod
     summary: Only a pod that matched all anti-affinity terms wakes anyone by leaving, though one term blocks
@@ -338,6 +380,10 @@ defects:
       - stranded.anti-affinity.held-pod-displaced
     traits: pod.anti_affinity=several
 
+  # To see it: A pod is refused for its anti-affinity, for which a single term is enough. Take the label off
+  #   the bound pod that blocks it.
+  # Cause: Without queueing hints, AssignedPodUpdated in releases before 1.32 picks the pods to wake by their
+  #   affinity terms, and never by their anti-affinity.
   - id: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
     scenario: placement.one-anti-affinity-term-of-two-wakes-pod[rival=relabelled]
     summary: Without queueing hints, relabelling a bound pod wakes no pod whose anti-affinity it blocked
@@ -361,6 +407,13 @@ defects:
     found_as: [stranded.repulsion.own-labels-changed, stranded.affinity.own-labels-changed]
     traits: pod.affinity or pod.anti_affinity
 
+  # To see it: A bound pod has required anti-affinity to the label `red` by zone, so a pod labelled `red`,
+  #   with no rules of its own, is refused. Add a node in another zone, as any scale-up may, or move a node
+  #   there. Under stock settings a new node's later updates hide the case [node=created].
+  # Cause: InterPodAffinity's isSchedulableAfterNodeChange reads only the pending pod's own terms, and skips
+  #   the event if it has none.
+  # Fix: Requeue on every new node and every change of a node's labels, since the hint cannot see the topology
+  #   keys of other pods.
   - id: placement.new-domain-wakes-repelled-pod
     scenario: placement.new-domain-wakes-repelled-pod
     summary: A new or relabelled node does not wake a pod that another pod's anti-affinity has blocked
@@ -373,6 +426,14 @@ defects:
     found_as: [stranded.repulsion.node-created, stranded.repulsion.node-labels-changed]
     traits: pod.anti_affinity
 
+  # To see it: The only pod labelled `red` is on a cordoned node, so a second one, with affinity to `red` by
+  #   zone, is refused. Take the label off the first pod or, for the next entry, the zone label off its node.
+  #   No other pod then satisfies the affinity, and the second pod matches its own term, so it may go
+  #   anywhere.
+  # Cause: InterPodAffinity's isSchedulableAfterAssignedPodChange requeues only when a pod starts to match the
+  #   affinity, and isSchedulableAfterNodeChange only when a node gains or changes the topology key. The same
+  #   gap on deletion is reported in k/k#141354.
+  # Fix: For a pod that matches its own terms, both hints also requeue when the label is removed.
   - id: placement.self-affinity-woken-by-relabelling[loses_label=pod]
     scenario: placement.self-affinity-woken-by-relabelling[loses_label=pod]
     summary: A pod with affinity to its own label is not woken when the last such pod loses that label
@@ -396,6 +457,12 @@ defects:
     found_as: stranded.affinity.node-labels-changed
     traits: [pod.affinity, pod.matches_itself]
 
+  # To see it: A pod on one node keeps a second pod off another node, through anti-affinity, self-affinity or,
+  #   for the next entry, a ReadWriteOncePod claim. Delete the first Node and leave its pod. Where the pod
+  #   garbage collector runs, it deletes that pod after about a minute, which usually ends the wait.
+  # Cause: The pod leaves the scheduler's snapshot with its node, but neither InterPodAffinity nor
+  #   VolumeRestrictions registers the event Node/Delete.
+  # Fix: Register that event, as PodTopologySpread does.
   - id: placement.deleted-node-lifts-rule
     scenario: placement.deleted-node-lifts-rule
     summary: The pods of a deleted node stop counting, but that wakes none of those that they blocked
@@ -435,6 +502,10 @@ defects:
       - stranded.repulsion.node-labels-changed
     traits: node.tainted or node.cordoned or node.cpu or node.delete
 
+  # To see it: A preemptor is nominated while its victim terminates. It has a label that the anti-affinity of
+  #   a pod of lower priority names, so that pod is refused. Take the label off the preemptor.
+  # Cause: updatePodInSchedulingQueue tells other pods only of a change of nominatedNodeName.
+  # Fix: Treat a change of a nominated pod's labels like that of an assigned pod's.
   - id: nomination.relabelled-preemptor-wakes-pod
     scenario: nomination.relabelled-preemptor-wakes-pod
     summary: Relabelling a nominated pod wakes none of the pods that its labels blocked
@@ -446,6 +517,11 @@ defects:
     found_as: stranded.*.nominated-pod-labels-changed
     traits: [pod.priority or pod.nominee, pod.*affinity or pod.spread]
 
+  # To see it: A preemptor is nominated while its victim terminates, and blocks a pod of lower priority.
+  #   Delete the preemptor while a finalizer keeps it. Under stock settings the pod garbage collector hides
+  #   this.
+  # Cause: The preemptor will never be scheduled, but the scheduler keeps its nomination.
+  # Fix: Drop the nomination when the deletion starts, as the scheduler drops an assumed pod from 1.35 on.
   - id: nomination.terminating-preemptor-frees-room
     scenario: nomination.terminating-preemptor-frees-room
     summary: A nominated pod that is terminating keeps its room, although it will never be scheduled
@@ -460,6 +536,12 @@ defects:
     found_as: stranded.*.nominated-pod-terminating
     traits: [pod.priority or pod.nominee, pod.finalizer]
 
+  # To see it: A CSIDriver has `storageCapacity: true` and no capacity, so a pod with a claim is refused. Set
+  #   the field to false, which is how capacity tracking is rolled back, or, for the next entry, delete the
+  #   CSIDriver.
+  # Cause: VolumeBinding's isSchedulableAfterCSIDriverChange looks for the driver among the pod's inline CSI
+  #   volumes, but capacity is checked only for claims.
+  # Fix: Requeue any pod that has a claim, and register the event CSIDriver/Delete.
   - id: capacity.opting-out-wakes-pod[driver=updated]
     scenario: capacity.opting-out-wakes-pod[driver=updated]
     summary: Turning storageCapacity off wakes only pods with inline volumes, which never wait for capacity
@@ -483,6 +565,12 @@ defects:
     found_as: stranded.capacity.driver-gone
     traits: [driver.tracking, driver.delete]
 
+  # To see it: A node has a volume limit of 1 and one volume in use, so a pod is refused. The driver registers
+  #   again with a higher limit or, for the next entry, with no limit.
+  # Cause: Releases before 1.33 ignore updates of a CSINode. NodeVolumeLimits'
+  #   isSchedulableAfterCSINodeUpdated reads a missing limit as 0 and requeues only when the limit rises,
+  #   whereas the filter reads it as no limit.
+  # Fix: Also requeue when a limit or a driver's entry disappears.
   - id: attachment.changed-limit-wakes-pod[limit=raised]
     scenario: attachment.changed-limit-wakes-pod[limit=raised]
     summary: A CSINode that is updated with a higher volume limit wakes nobody
@@ -650,6 +738,11 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/124933
     fails: Expected kube-scheduler to keep running
 
+  # To see it: A profile's addedAffinity requires a label that no node has, so a pod of that profile, with no
+  #   node affinity of its own, is refused. Give a node the label.
+  # Cause: NodeAffinity's isSchedulableAfterNodeChange skips the event if the node already matched before the
+  #   change, but it tests that against the pod's own affinity alone.
+  # Fix: Test the old node against the added affinity too, as is done for the new node.
   - id: filter.node-label-wakes-pod[rule_of=profile]
     scenario: filter.node-label-wakes-pod[rule_of=profile]
     summary: A node that comes to match a profile's addedAffinity wakes nobody
@@ -748,6 +841,12 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/127464
     fails: Expected pod blocked to be woken and bound, but it stalled
 
+  # To see it: A pod is refused because of a zone whose only node is tainted. Delete that node. The pod is
+  #   tried at once, is refused with the node still counted, and is not tried again. This race is rare: it was
+  #   seen once, on 1.38.0-rc.0 on a busy machine.
+  # Cause: deleteNodeFromCache requeues pods before it removes the node from the cache, so the attempt can
+  #   take its snapshot in between.
+  # Fix: Update the cache first, as the handler for a new node does.
   - id: filter.spread-woken-by-lost-zone[node=deleted]:988df0
     scenario: filter.spread-woken-by-lost-zone[node=deleted]
     summary: The deletion of a node wakes a pod before the cache has lost the node, and never again
@@ -758,6 +857,12 @@ defects:
     upstream: unreported
     fails: Expected pod blocked to be woken and bound, but it stalled
 
+  # To see it: A pod selects a pool of nodes by label, and spreads by zone. One zone has a matching pod and
+  #   the other has only a tainted node, so the pod is refused. Take the pool's label off the tainted node.
+  #   Under the default `nodeAffinityPolicy: Honor`, its zone no longer counts.
+  # Cause: PodTopologySpread's isSchedulableAfterNodeChange requeues only when a topology key or a taint has
+  #   changed. Before 1.32, a change to a node woke only the pods that would fit on that node.
+  # Fix: Also requeue when the node starts or stops matching the pod's node affinity.
   - id: filter.spread-woken-by-lost-zone[node=deselected]
     scenario: filter.spread-woken-by-lost-zone[node=deselected]
     summary: A zone whose node leaves the pod's node affinity stops counting, but that wakes nobody
@@ -845,6 +950,10 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/142088
     fails: Expected the selected node of claim claim-1 to have been node-2, but
 
+  # To see it: For a claim of 100P, a volume of 100P scores the same as one of 400P.
+  # Cause: VolumeBinding's buildScorerFunction multiplies the requested bytes by 100 in an int64. The product
+  #   overflows, and a negative share counts as an empty volume.
+  # Fix: Divide first, or use floating point.
   - id: matching.scoring-goes-by-share-used[volumes=petabytes]
     scenario: matching.scoring-goes-by-share-used[volumes=petabytes]
     summary: Capacity scoring overflows for a claim of more than 92P
@@ -933,6 +1042,11 @@ defects:
       # It was first refused for want of its ephemeral volume's claim.
       - Expected pod newcomer never to be bound, but
 
+  # To see it: From 1.32 a VolumeAttachment takes a slot after its pod has gone. That of an in-tree volume,
+  #   claimed or inline, does not, although the same volume took a slot while its pod was there.
+  # Cause: NodeVolumeLimits' getNodeVolumeAttachmentInfo skips an attachment unless it names a volume with a
+  #   `csi` source.
+  # Fix: Translate the volume, and read inlineVolumeSpec.
   - id: limits.leftover-attachment-counts[of=in-tree-claim]
     scenario: limits.leftover-attachment-counts[of=in-tree-claim]
     summary: The attach limit ignores migrated volumes that are still detaching
@@ -951,6 +1065,11 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be bound to node-2, but it was bound to node-1
 
+  # To see it: A VolumeAttachment takes a node's last slot, so a pod with a generic ephemeral volume is
+  #   refused. Delete the attachment.
+  # Cause: NodeVolumeLimits' isSchedulableAfterVolumeAttachmentDeleted requeues a pod only for a claim or a
+  #   migrated inline volume.
+  # Fix: Also requeue it for an ephemeral volume, as the plugin's other hints do.
   - id: limits.ended-attachment-frees-slot[volume=ephemeral]
     scenario: limits.ended-attachment-frees-slot[volume=ephemeral]
     summary: The end of an attachment does not wake a pod whose volume is an ephemeral one
@@ -961,6 +1080,11 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
 
+  # To see it: A CSIDriver has preventPodSchedulingIfMissing, and a pod is refused because no node has the
+  #   driver. The driver then registers and reports no limit.
+  # Cause: NodeVolumeLimits' isSchedulableAfterCSINodeUpdated reads both a missing driver and a missing limit
+  #   as 0, and requeues only when a limit rises.
+  # Fix: Requeue for any new entry of a driver.
   - id: limits.registration-wakes-pod[driver_has=no-limit]
     scenario: limits.registration-wakes-pod[driver_has=no-limit]
     summary: A driver that registers with no volume limit does not wake the pods that wait for it
@@ -970,6 +1094,12 @@ defects:
     upstream: unreported
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
+  # To see it: A pod is created with a nodeName and an ephemeral volume, and a claim that it does not own has
+  #   that volume's name. If the node has a volume limit, the attempt of another pod with a CSI volume ends in
+  #   SchedulerError, although a second node is free.
+  # Cause: NodeVolumeLimits' filterAttachableVolumes returns the error of VolumeIsForPod for the pods on the
+  #   node too, and an error on one node ends the whole attempt.
+  # Fix: Leave such a volume uncounted, as is done when a bound pod's claim is missing.
   - id: limits.broken-resident-blocks-nobody[its_claim=foreign]
     scenario: limits.broken-resident-blocks-nobody[its_claim=foreign]
     summary: A bound pod that does not own its ephemeral volume's claim fails the attempts of other pods
@@ -979,6 +1109,11 @@ defects:
     upstream: unreported
     fails: Expected pod pod-1 never to have an attempt fail, but it was unbound, not nominated, reported SchedulerError
 
+  # To see it: Two pods in different namespaces name one inline iSCSI disk, so the second is refused on the
+  #   node of the first. Delete the first. GCE, EBS and RBD disks go through the same code.
+  # Cause: VolumeRestrictions' isSchedulableAfterAssignedPodDeleted skips a pod of another namespace before it
+  #   looks at disks, although the filter compares the disks of all pods on a node.
+  # Fix: Check the namespace only for claims.
   - id: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
     scenario: limits.free-disk-wakes-pod[change=holder-in-other-namespace-deleted]
     summary: Deleting the holder of a disk wakes only the pods of its own namespace
@@ -989,6 +1124,13 @@ defects:
     upstream: unreported
     fails: Expected pod newcomer to be woken and bound, but it stalled
 
+  # To see it: A pod holds the ReadWriteOncePod claim `data`. A pod of lower priority, in another namespace
+  #   and on another node, uses its own claim `data`, as with two installations of one StatefulSet. A
+  #   preemptor that wants the first claim is nominated to the second pod's node and evicts that pod, which
+  #   frees nothing.
+  # Cause: VolumeRestrictions' conflictingPVCRefCountForPod compares the names of claims without their
+  #   namespace, so removing the second pod seems to end the conflict.
+  # Fix: Use the same key as calPreFilterState.
   - id: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
     scenario: limits.only-claim-holder-is-preempted[bystanders_claim=same-name]
     summary: Preemption for a ReadWriteOncePod claim evicts the user of a namesake in another namespace
@@ -1546,6 +1688,13 @@ defects:
       - Expected the attachment of * to be gone, but it was attached
       - Expected the attachment of * to be detaching, but it was attached
 
+  # To see it: The scheduler creates the claim for a pod's extended resource, and gets a timeout for an answer
+  #   or is killed. The next attempt finds the claim, refuses the pod, and deletes the claim in PostFilter in
+  #   order to start again. No further attempt follows. This was seen on 1.38.0-rc.0, and the code of 1.36 and
+  #   1.37 reads the same.
+  # Cause: The claim was never allocated, and isSchedulableAfterClaimChange skips the deletion of such a
+  #   claim.
+  # Fix: Requeue the pod that owns the claim.
   - id: devices.failed-claim-creation-is-retried[creation=unanswered]
     scenario: devices.failed-claim-creation-is-retried[creation=unanswered]
     summary: &leftover-claim A pod is not retried after the scheduler has deleted its leftover extended resource claim
@@ -1617,6 +1766,12 @@ defects:
       - Expected the attachment of * to be gone, but it was attached
       - Expected the attachment of * to be detaching, but it was attached
 
+  # To see it: The controller manager's watch of volumes is a moment behind its watches of claims and pods. A
+  #   pod whose claim has just been bound then gets no VolumeAttachment until the pod changes, or until the
+  #   attach/detach controller next goes over all pods, which it does every three to four minutes.
+  # Cause: In pkg/controller/volume/attachdetach, getPVSpecFromCache fails for a volume that has no claimRef
+  #   yet, and the pod is not queued again. The controller has handlers only for pods, nodes and claims.
+  # Fix: Add a handler for volumes. The one for claims (k/k#66863) fixed the same delay.
   - id: attachment.late-volume-is-attached[news=late]
     scenario: attachment.late-volume-is-attached[news=late]
     summary: &late-volume An attach waits for minutes if the controller hears of the pod before the volume's binding
@@ -1728,6 +1883,13 @@ defects:
     found_as: invariant.pod-beside-volumes*
     traits: volume.node_terms=name *
 
+  # To see it: A node has a volume limit of 1, and a running pod's volume is attached there. A pod of higher
+  #   priority that wants another volume of that driver is refused, preempts no pod, and stays Pending for as
+  #   long as the first pod runs. Up to 1.31 it preempts that pod.
+  # Cause: NodeVolumeLimits' Filter counts each VolumeAttachment whose volume no pod on the node uses, so that
+  #   a detaching volume keeps its slot (k/k#126502). When preemption tries the node without the victim, the
+  #   victim's attachment is counted in its place.
+  # Fix: Implement RemovePod, and leave out the attachments of the pods that preemption has removed.
   - id: preemption.frees-an-attach-slot
     scenario: preemption.frees-an-attach-slot
     summary: Preemption cannot free a slot of a node's volume limit, since the victim's attachment still counts

@@ -1,8 +1,7 @@
-"""The entries of docs/findings.md, each from its export on a stock control plane."""
-
-import re
+"""The unreported defects of clusters/known-defects.yaml, each from its export on a stock control plane."""
 
 import pytest
+import yaml
 
 from tests.support.exports import exported, stock_cluster
 from tests.support.runs import NEWEST, ROOT, conformance_run, source_of
@@ -33,19 +32,28 @@ CASES = {
 REPORTED = {"topology.volume-affinity-by-node-name": NEWEST}
 # Two rare races, and two that need a fault between a component and the API server.
 NOT_BY_KUBECTL = (
-    "filter.spread-woken-by-lost-zone[node=deleted]",
-    "preemption.preemptor-of-held-pod-binds",
-    "devices.failed-claim-creation-is-retried",
-    "attachment.late-volume-is-attached",
+    "filter.spread-woken-by-lost-zone[node=deleted]:988df0",
+    "preemption.preemptor-of-held-pod-binds:6be225",
+    "devices.failed-claim-creation-is-retried[creation=unanswered]",
+    "attachment.late-volume-is-attached[news=late]",
+)
+# Each of these is closely related to a defect in CASES, which is exported in its place.
+VARIANTS = (
+    "placement.self-affinity-woken-by-relabelling[loses_label=node]",
+    "placement.deleted-node-lifts-rule",
+    "nomination.terminating-preemptor-frees-room",
+    "capacity.opting-out-wakes-pod[driver=deleted]",
+    "attachment.changed-limit-wakes-pod[limit=raised]",
 )
 
 
 def test_every_entry_is_accounted_for():
-    scenarios = {each.partition("[")[0] for each in (*CASES, *NOT_BY_KUBECTL)}
-    entries = (ROOT / "docs/findings.md").read_text().split("\n## ")[1:]
+    entries = yaml.safe_load((ROOT / "clusters/known-defects.yaml").read_text())["defects"]
+    unreported = {each["id"] for each in entries if each["upstream"] == "unreported"}
+    # A defect that every case of a scenario shows has no parameters in its id.
+    of_cases = [case if case in unreported else case.partition("[")[0] for case in CASES]
 
-    assert len(entries) == len(CASES) + len(NOT_BY_KUBECTL)
-    assert all(scenarios & set(re.findall(r"`([\w.-]+)", each)) for each in entries)
+    assert sorted([*of_cases, *NOT_BY_KUBECTL, *VARIANTS]) == sorted(unreported)
 
 
 @pytest.mark.parametrize("id", CASES | REPORTED)
