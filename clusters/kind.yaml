@@ -7,6 +7,7 @@ needs_kind: {"1.29": 0.22.0, "1.37": 0.32.0}
 inotify_instances: 40
 
 # Where each program answers inside the control-plane node. The engine publishes these on loopback.
+# They are also open on the cluster's own Docker network, where etcd's metrics need no certificate.
 ports:
   etcd: 2381
   kube-apiserver: 6443

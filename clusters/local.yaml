@@ -7,7 +7,7 @@ kube-apiserver:
   # The reconciler refuses a loopback address.
   endpoint-reconciler-type: none
 
-# Unless the base is stock, no controller here makes service accounts or lifts the not-ready taint.
+# Without --stock or a setting of the user's, nothing makes service accounts or lifts the not-ready taint.
 disabled_admission_plugins: ServiceAccount,TaintNodesByCondition
 
 # Memory is traded for time. A variable that the user has set stays as it is.
@@ -18,7 +18,8 @@ environment:
 # controllers keep all cores, on which their races show.
 sharing_cores: [etcd, kube-apiserver]
 
-# Unless the base is stock, only these run, and fake nodes send no heartbeats.
+# Without --stock or a setting of the user's, only these run, and fake nodes send no heartbeats. So nothing
+# collects garbage, or evicts a pod for a NoExecute taint, unless a scenario's `controllers` asks for that.
 controllers:
   always: [persistentvolume-binder, pvc-protection, pv-protection, ephemeral-volume]
   # Under load only the above run, since the others would decode every pod for nothing.

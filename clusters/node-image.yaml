@@ -1,4 +1,6 @@
 # The node image that the suite builds. Its own files are in node-image/.
+# It has no CoreDNS and no default StorageClass, and cannot pull images. It changes no kernel setting of
+# the host.
 debian: bookworm
 packages:
   [systemd, dbus, containerd, runc, containernetworking-plugins, iptables, iproute2, conntrack, mount, procps]

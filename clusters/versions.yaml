@@ -1,3 +1,6 @@
+# A new minor also needs its gates in `names` and `in_scope` of gates.yaml. The locked gates that it has
+# removed go in `gates_until` below.
+
 # The newest minor that known-defects.yaml covers. Without --kube-version, a source's newest up to this runs.
 newest: "1.38"
 # The suite has not been run on anything older.

@@ -2,6 +2,8 @@
 
 parity.py [OPTION...]         runs the three set-ups first, with the programs in CSI_BIN_DIR
 parity.py --compare DIR...    compares runs that have been made
+
+The set-ups are `local` with the fakes, `local` with the real driver and attacher, and kind with those too.
 """
 
 import os

@@ -24,6 +24,9 @@ _ROOT = Path(__file__).parents[1]
 _OUT = _ROOT / "results/coverage"
 _NOT_COUNTED = {"apis", "config"}
 _VOLUME_PLUGINS = ("volumebinding", "nodevolumelimits", "volumerestrictions", "volumezone")
+# Some code is out of reach of any API call: the test helpers that are compiled into volumebinding, the
+# controllers' unused VolumeHost methods, and the branches for errors of listers and type assertions. The
+# scenarios avoid in-tree hostPath and NFS provisioning and recycling, which would touch this machine's disk.
 FLOORS = dict.fromkeys(TREES, 60) | {
     f"pkg/scheduler/framework/plugins/{each}": 80 for each in _VOLUME_PLUGINS
 }

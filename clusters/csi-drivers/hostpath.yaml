@@ -1,4 +1,4 @@
-# csi-driver-host-path, which --storage hostpath starts. docs/csi-drivers.md has the format.
+# csi-driver-host-path, which --storage hostpath starts. docs/generated/formats.md has the format.
 schema: 1
 name: hostpath.conformance.test
 command:
@@ -17,6 +17,7 @@ command:
   - --capacity=pool-4=1125899906842624
 topology_key: topology.hostpath.csi/node
 abilities: [capacity, MODIFY_VOLUME, Block, ReadOnlyMany, ReadWriteMany, ReadWriteOncePod]
+# Each call of `world.storage()` takes one pool. Any further StorageClass gets the fake provisioner.
 pools:
   parameter: kind
   names: [pool-1, pool-2, pool-3, pool-4]

@@ -56,7 +56,11 @@ class Watch:
         }
 
     def _recover(self) -> None:
-        """Replay the missed changes, which etcd still has even if a restarted API server does not."""
+        """Replay the missed changes, which etcd still has even if a restarted API server does not.
+
+        An object that was both created and deleted meanwhile can be missed. If etcd has compacted those
+        versions and any object has changed, the history has a gap, which makes the case an error.
+        """
         present = self._list()
         with ignoring(HTTPStatus.GONE):
             self._replay_to(present)

@@ -32,6 +32,9 @@ def choose(
 ) -> tuple[str, Version]:
     """Return a source's name and its exact release. Unless `source` names one, any source may supply it.
 
+    The order is: an exact release in any cache, the default source, another source's cache, another source.
+    If no release is `wanted`, only the default source supplies one.
+
     An exact release in any cache is taken without asking, so that workers and child commands, which are given
     the exact release, find the programs that their parent has chosen.
     """

@@ -1,4 +1,8 @@
-"""Finds and checks the user's own builds: of Kubernetes, a CSI driver's programs, and an autoscaler."""
+"""Finds and checks the user's own builds: of Kubernetes, a CSI driver's programs, and an autoscaler.
+
+A control-plane program may be a wrapper script. It must pass on all its arguments, including --version and
+--help, and the program's output.
+"""
 
 import os
 import re

@@ -2,6 +2,9 @@
 
 `go install` refuses k8s.io/kubernetes, whose go.mod replaces its staging modules with folders that the
 module does not hold. The generated go.mod replaces each with its published version instead.
+
+This needs Go 1.21 or later, which can fetch a newer toolchain. Go's own caches grow by gigabytes, and
+`go clean -cache -modcache` empties them. A vendor's build has no module, so it cannot be built here.
 """
 
 import json

@@ -1,4 +1,17 @@
-"""Fetches programs from Kubernetes' official downloads, or from a mirror with the same layout."""
+"""Fetches programs from Kubernetes' official downloads, or from a mirror with the same layout.
+
+A mirror is an http://, https:// or file:// address with these files below it:
+
+    release/stable-1.34.txt                                 holds v1.34.3; needed only to resolve a minor
+    release/v1.34.3/bin/linux/amd64/kube-apiserver          also kube-scheduler and kube-controller-manager
+    release/v1.34.3/bin/linux/amd64/kubectl                 for a rollout or a node image
+    release/v1.34.3/bin/linux/amd64/kubelet                 also kubeadm and kube-proxy, for a node image
+    release/v1.34.3/bin/linux/amd64/kube-apiserver.sha256   and likewise for each program
+
+A mirror of etcd has download/v3.6.17/etcd-v3.6.17-linux-amd64.tar.gz, with SHA256SUMS in the same folder.
+
+The checksums come from the same place as the programs. They detect damage, but not a malicious mirror.
+"""
 
 import hashlib
 import json

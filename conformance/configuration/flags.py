@@ -1,4 +1,7 @@
-"""Reads a component's flags. The suite uses those that change behaviour, and replaces addresses and paths."""
+"""Reads a component's flags. The suite uses those that change behaviour, and replaces addresses and paths.
+
+The suite never contacts an address from the user's settings, and opens no path that they name.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

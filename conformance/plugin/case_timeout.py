@@ -1,4 +1,9 @@
-"""Implements --case-timeout: interrupts a user's code that blocks, and reports where it blocked."""
+"""Implements --case-timeout: interrupts a user's code that blocks, and reports where it blocked.
+
+The limit applies separately to the scenario's function, to its fixtures and to loading each file. Code that
+ignores the interrupt gets 10 to 20 s more, and then its worker is ended and replaced. Plain pytest without -n
+has no worker to replace, so there the whole run ends.
+"""
 
 import faulthandler
 import re

@@ -5,6 +5,8 @@ The channel closes when the controller is interrupted or killed. The worker then
 at once, though xdist would let it run for many seconds. On an existing cluster it first removes its objects.
 
 A worker on another machine, which --tx starts, must have the suite and the input files at the same paths.
+It fetches its own programs and starts its own clusters. xdist leaves a pyexecnetcache folder on that machine.
+An execnet socket server runs whatever it is sent, so it should listen only on loopback, behind a tunnel.
 """
 
 import contextlib

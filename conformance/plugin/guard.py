@@ -1,4 +1,9 @@
-"""Runs a scenario and its fixtures, and catches swallowed errors, exits, timeouts and leftover threads."""
+"""Runs a scenario and its fixtures, and catches swallowed errors, exits, timeouts and leftover threads.
+
+An exception that the scenario itself catches counts as intended, so that `pytest.raises` works. The guard
+cannot see a failure in an asyncio task that nobody awaits, or a bare `assert` in a multiprocessing pool whose
+result nobody gets.
+"""
 
 import functools
 import inspect

@@ -1,4 +1,8 @@
-"""Records the options that affect outcomes, so that `merge` can compare runs from different machines."""
+"""Records the options that affect outcomes, so that `merge` can compare runs from different machines.
+
+Programs and files are recorded by a hash of their content, so their paths may differ between machines. The
+hash of a wrapper script does not cover the program that the script runs.
+"""
 
 import hashlib
 import os

@@ -58,7 +58,10 @@ def select(found: Cases, run_config: RunConfig) -> Cases:
 
 
 def in_shard(selected: Cases, shard: Shard) -> Cases:
-    """Assign the cases to the shards round-robin, slow ones first, and return the cases of `shard`."""
+    """Assign the cases to the shards round-robin, slow ones first, and return the cases of `shard`.
+
+    The split depends only on the selection, so it is the same on every machine and with any -n.
+    """
     keys = {
         item: (not case.scenario.runs_alone, not case.scenario.slow, case.id, str(case.wanted))
         for item, case in selected.items()

@@ -1,4 +1,12 @@
-"""Runs the scheduler of --scheduler-command, which the suite can observe only through the API."""
+"""Runs the scheduler of --scheduler-command, which the suite can observe only through the API.
+
+The command runs with no shell, anew for each case. It must stay in the foreground and elect no leader. It may
+be a script that first installs CRDs or starts a helper, since its whole process group is killed. The suite
+cannot keep it from listening beyond loopback.
+
+Cases take the reason Unschedulable to mean that no node fits. A scheduler that also gives that reason for
+other causes, such as a full queue, fails the cases that expect no refusal.
+"""
 
 import json
 import secrets

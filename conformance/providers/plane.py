@@ -160,7 +160,8 @@ class ControlPlane(Cluster, Inspection):
                 # A search would otherwise write a gigabyte in ten minutes.
                 log.clear()
             log.lease_offset = log.size
-        # Each case starts its own scheduler, so that no cached or queued pod carries over to the next.
+        # Each case starts its own scheduler, since nothing could show that an old one has forgotten the
+        # cached and queued pods of the last case.
         needed = [name for name in self._components if program_of(name) != SCHEDULER]
         for name in filter(self.is_running, needed):
             verify(name, self._reported[name], *completed(name, spec, Launch()))

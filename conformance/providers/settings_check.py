@@ -1,4 +1,9 @@
-"""Asks the programs, before any cluster starts, whether they accept the user's flags and configuration."""
+"""Asks the programs, before any cluster starts, whether they accept the user's flags and configuration.
+
+For a flag that the suite takes, the program must have it, parse its value and find the value valid. For one
+that the suite replaces, the program must have it and parse a value that is no path or address. Most of those
+values need the user's own files, so only `validated_flags` in clusters/settings.yaml are validated.
+"""
 
 import json
 import re

@@ -1,6 +1,9 @@
 """Deletes what one run has made on a cluster with real nodes, and nothing else.
 
 It finds the objects by their labels and keeps no state, so it also works after the run has been killed.
+It also checks the field manager, so it spares an object to which an operator has copied the run's label.
+Volumes of --storage-class are found by their claimRef, and their driver deletes them even if the class
+retains them. Events about nodes are left to expire.
 """
 
 import json

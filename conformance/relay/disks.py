@@ -2,6 +2,7 @@
 
 That driver's volumes belong to one node, while a scenario's disks move between nodes. So the relay has each
 node's driver make a volume for a disk's handle on first use, and puts that volume's id into every call.
+Data therefore does not follow a disk to another node.
 """
 
 from collections.abc import Callable

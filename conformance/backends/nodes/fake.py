@@ -15,6 +15,7 @@ from conformance.base.components import CONTROLLER_MANAGER
 TOPOLOGY_KEY = "conformance.test/node"
 CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+# Each CSINode lists these in-tree volume plugins as migrated to CSI.
 _MIGRATED = ("aws-ebs", "azure-disk", "azure-file", "cinder", "gce-pd", "portworx-volume", "vsphere-volume")
 _MANAGED = {objects.MANAGED_ATTACH: "true"}
 _ZONES = ("zone-a", "zone-b", "zone-c")

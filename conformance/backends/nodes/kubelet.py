@@ -1,4 +1,8 @@
-"""The fake kubelet's loops. They start pods whose volumes are ready, end deleted pods, and renew Leases."""
+"""The fake kubelet's loops. They start pods whose volumes are ready, end deleted pods, and renew Leases.
+
+A graceful deletion or an unmount ends at once, unless the scenario holds it. A deleted pod first becomes
+Succeeded, or Failed if it never ran, which frees its room on the node. Only then is it removed.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable

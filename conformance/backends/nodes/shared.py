@@ -1,4 +1,8 @@
-"""Real nodes that other people use too. A case's pods have the lowest priority and store no data."""
+"""Real nodes that other people use too. A case's pods have the lowest priority and store no data.
+
+One of those pods may request all the free CPU of a node, though it uses none. Someone else's pod can preempt
+it, but one that is not allowed to preempt waits until the case has ended.
+"""
 
 import json
 
@@ -42,7 +46,10 @@ class SharedNodes(RealNodes):
         return super().mutate(kind, manifest)
 
     def mutate_patch(self, kind: Kind, name: str, changes: Object) -> Object:
-        """Store a patch that undoes the change to a node in an annotation of that node."""
+        """Store a patch that undoes the change to a node in an annotation of that node.
+
+        It restores the taints as a whole list, which also undoes anyone else's change to them meanwhile.
+        """
         if kind != kinds.NODE:
             return changes
         self._scope.require(Ability.CHANGE_NODE)

@@ -1,4 +1,7 @@
-"""Uses a StorageClass of the user's cluster, or fake storage if the scenario must control the driver."""
+"""Uses a StorageClass of the user's cluster, or fake storage if the scenario must control the driver.
+
+A case that needs the other binding mode or a second class gets a copy, which is deleted with the case.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,12 @@
-"""The `scripted` provisioner. It does external-provisioner's checks and writes, as the scenario directs."""
+"""The `scripted` provisioner. It does external-provisioner's checks and writes, as the scenario directs.
+
+ResourceExhausted or a missing CSINode removes the claim's selected node. Any other error keeps that node,
+and the claim is retried: with backoff, or after the longest delay if the error is InvalidArgument.
+
+It refuses the claims that external-provisioner refuses, with a ProvisioningFailed event. If a case fails
+while a claim waits that no node could serve, the fault is the scenario's, so the case is skipped. A selected
+node that allowedTopologies excludes is refused too, but Kubernetes has chosen that node, so the case fails.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

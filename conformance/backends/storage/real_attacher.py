@@ -1,4 +1,9 @@
-"""Runs external-attacher with the host-path driver. A scenario controls the relay (proxy) between them."""
+"""Runs external-attacher with the host-path driver. A scenario controls the relay (proxy) between them.
+
+Each attachable StorageClass gets a driver on every node of the case, and one attacher. A hold keeps
+ControllerPublishVolume, ControllerUnpublishVolume or NodeUnstageVolume waiting. After a scripted failure the
+attacher backs off as it does by default. A driver from --csi-driver never attaches or mounts anything.
+"""
 
 import threading
 from collections.abc import Callable

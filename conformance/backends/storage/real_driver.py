@@ -1,4 +1,8 @@
-"""Runs a real CSI driver and provisioner per node. A scenario controls the relay (proxy) between them."""
+"""Runs a real CSI driver and provisioner per node. A scenario controls the relay (proxy) between them.
+
+This differs from the fake provisioner, which serves all nodes, in two ways. The provisioners compete for an
+Immediate claim by writing its selected node, and they publish capacity after a volume is made, not before.
+"""
 
 import math
 from contextlib import suppress

@@ -1,6 +1,8 @@
 """Builds images without a registry, as the archives that `docker load` and `ctr images import` read.
 
-A node image is made from Debian's packages, one release's programs and the suite's own files.
+A node image is made from Debian's packages, one release's programs and the suite's own files. Building one
+needs mmdebstrap and a Debian mirror, which CONFORMANCE_DEBIAN_MIRROR can name. The programs are copied into
+the image, so they cannot be wrapper scripts.
 """
 
 import hashlib

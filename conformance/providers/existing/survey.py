@@ -1,4 +1,10 @@
-"""Learns about the user's cluster and checks that the suite can use it, before anything is written there."""
+"""Learns about the user's cluster and checks that the suite can use it, before anything is written there.
+
+The API server's gates come from its /metrics. Those of the scheduler and the controller manager can be read
+only if they run as pods in kube-system with kubeadm's labels, and if the user has a client certificate and
+does not impersonate. Otherwise their version is `unknown`, and a case that depends on one of their gates is
+skipped unless --feature-gates states it.
+"""
 
 import http.client
 import ssl

@@ -2,6 +2,8 @@
 
 Creating a cluster takes a minute, so a change of gates restarts only the programs. The cases that need fake
 nodes come last, and the workers leave the cluster before the first of them.
+
+kubeadm's controllers and admission plugins all run. A gate that names no component also goes to the kubelets.
 """
 
 import time

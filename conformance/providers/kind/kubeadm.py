@@ -1,4 +1,9 @@
-"""A kind cluster whose control plane stays with kubeadm, which upgrades it as it does for an operator."""
+"""A kind cluster whose control plane stays with kubeadm, which upgrades it as it does for an operator.
+
+The run's flags, gates and scheduler configuration go into kubeadm's configuration. A kubelet restarts a
+control-plane program that crashes, so the case fails only if that program has logged a panic, or if the
+case's work does not finish.
+"""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Chooses kind's node image. The control plane comes from that image, or from --bin-dir or --source."""
+"""Chooses kind's node image. The control plane comes from that image, or from --bin-dir or --source.
+
+With --bin-dir or --source, the image is the one of those programs' minor version, and still supplies etcd and
+the kubelets. With --node-image build, the image is built from those programs. `{version}` in --node-image
+stands for the release, so that one name also covers the older release of an upgrade.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Gets kind's workers ready for a case, and puts them back as they were after it."""
+"""Gets kind's workers ready for a case, and puts them back as they were after it.
+
+This machine's Docker pulls the CSI images, with the user's logins, and they are imported into the workers.
+"""
 
 import time
 from collections.abc import Callable

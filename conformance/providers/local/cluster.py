@@ -1,4 +1,9 @@
-"""Runs a control plane as child processes on loopback, and deletes each case's objects before the next."""
+"""Runs a control plane as child processes on loopback, and deletes each case's objects before the next.
+
+The programs use TLS and client certificates that are made for this cluster, and the scheduler and the
+controllers have only the release's own RBAC roles. The user's default kubeconfig is never read or written.
+clusters/control-plane.yaml and clusters/local.yaml list every departure from Kubernetes' defaults.
+"""
 
 import os
 import shutil
