@@ -1,4 +1,16 @@
-"""Compares the 10,000-pod case with a minimal driver, and with the 1,000-pod case."""
+"""Compares the 10,000-pod case with a minimal driver, and with the 1,000-pod case.
+
+The minimal driver (--plain-driver) is any load generator that fills 100 nodes with 10,000 pods and volumes on
+a control plane of its own. None is shipped. In its command, {bins} becomes the folder of the Kubernetes
+programs and {etcd} the path of etcd. Its last line must be like `10000/10000 340.0s`, with the time from the
+first creation to the last binding.
+
+The case is bound by CPU, most of which goes into scans that grow with its size. For each pod and node, the
+scheduler looks through every volume of the class, and matches each capacity's topology. For each claim, the
+controller manager looks through every volume. Several classes, node selectors or claims that come with a
+selected node would shorten those scans, but would no longer be the published experiment. A higher GOGC for
+the scheduler and a longer sync period for the volume controller gain nothing.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

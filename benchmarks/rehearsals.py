@@ -1,4 +1,7 @@
-"""Measures `conformance rehearse` on the example cluster, at several sizes."""
+"""Measures `conformance rehearse` on the example cluster, at several sizes.
+
+The times include loading the copy. The memory is the highest sum over all of the command's processes.
+"""
 
 import json
 import subprocess

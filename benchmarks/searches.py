@@ -1,4 +1,12 @@
-"""Measures how fast `explore` asks the scheduler questions and judges cases."""
+"""Measures how fast `explore` asks the scheduler questions and judges cases.
+
+The rates include starting clusters, shrinking and confirming. The search is bound by CPU, which the
+schedulers, the API servers and the suite share about equally, so more questions in each world mean fewer
+worlds.
+
+The program of --plain-asker takes {bins} and {etcd}, asks one scheduler, and prints rates like `1500 a
+minute`, of which the highest counts.
+"""
 
 import json
 import re

@@ -1,4 +1,10 @@
-"""Compares a local cluster's start and the core profile with the API server alone, and with kind."""
+"""Compares a local cluster's start and the core profile with the API server alone, and with kind.
+
+The core profile is bound by CPU, so more workers than the default gain nothing. The API server takes the
+largest share. The scheduler's share is mostly starts, since each scenario gets a new scheduler so that no
+queue or cache carries over. The case attachment.orphan-removed-after-opt-out also waits for a sweep whose
+period of a minute is fixed in the controller.
+"""
 
 import time
 from collections.abc import Iterator

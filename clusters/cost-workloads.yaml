@@ -1,4 +1,4 @@
-# The workloads of the cost step. docs/cost.md gives the format.
+# The workloads of the cost step. docs/generated/formats.md gives the format.
 schema: 1
 
 # Parts that several workloads use.

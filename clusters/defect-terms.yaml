@@ -1,4 +1,6 @@
-# The words for a known defect's `effect` and `trigger`. docs/known-defects.md explains them.
+# The words for a known defect's `effect` and `trigger`.
+#
+# A severity is that of the effect, and says nothing of how likely the trigger is.
 effects:
   crash:
     words: A control-plane component crashes, and crashes again after each restart.
@@ -71,6 +73,7 @@ effects:
 # `objects` are paths into the cluster's other objects, and begin with a kind.
 # `affects_others` means that one workload's fields expose the other workloads too.
 # Manifests are only a part of a cluster, so only a snapshot rules out a trigger with `objects` or `affects_others`.
+# If it has no object of a trigger's kind, its header must show that `conformance snapshot` listed that kind.
 # `settings` are paths into the scheduler's configuration.
 # `defaults` are paths into that configuration too. They give the trigger to every workload.
 # `gate` is the feature gate without which the trigger cannot exist.
@@ -146,6 +149,7 @@ triggers:
   hard-rule:
     words: required pod anti-affinity or a hard spread constraint
     fields: [spec affinity podAntiAffinity required*, spec topologySpreadConstraints whenUnsatisfiable DoNotSchedule]
+  # A rule that only keeps a workload's own pods apart never causes preemption, since they have one priority.
   priority-conflict:
     words: a hard rule or an inline disk that keeps pods of different priorities apart
     fields: [derived priority_conflict, spec volumes awsElasticBlockStore, spec volumes gcePersistentDisk,

@@ -1,5 +1,6 @@
 # What a release does otherwise on purpose, so that `explore --against` can tell it from a regression.
-# docs/known-defects.md gives the format. A difference that a bug or its fix makes is in known-defects.yaml.
+# docs/generated/formats.md gives the format. A difference that a bug or its fix makes is in
+# known-defects.yaml.
 schema: 1
 changes:
   - scenario: score.init-image-draws-pod

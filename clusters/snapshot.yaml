@@ -1,6 +1,9 @@
 # All that is kept of a snapshot's objects. Anything else, such as a Secret, an environment value or a command, is
 # dropped on reading, and `conformance snapshot` never writes it.
 # The notation is that of stored-fields.yaml.
+#
+# Names, labels, disk ids and the context's name are kept, and some clouds put an account's id in those.
+# Pod groups, DeviceTaintRules and ResourceQuotas are not kept, so a rehearsal does not enforce them.
 metadata: {name: true, namespace: true, labels: true, creationTimestamp: true, deletionTimestamp: true,
            ownerReferences: {apiVersion: true, kind: true, name: true, controller: true},
            annotations: {

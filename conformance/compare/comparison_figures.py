@@ -2,6 +2,11 @@
 
 A time or an amount of CPU differs by tens of percent between two runs of one program. So it is judged by the
 runs that --repeat has made on each side, by whether the interval of their rise lies beyond the tolerance.
+
+Every run of one side is compared with every run of the other, as in a one-sided Mann-Whitney test. A
+regression needs 99.5 % confidence, and a pass needs 95 %. With five runs a side, a regression must be beyond
+the tolerance in all 25 pairs, and a pass in at most 4. Anything between is too noisy to judge. The test
+cannot tell a slower Kubernetes from a machine that was busier during all runs of one side.
 """
 
 import math

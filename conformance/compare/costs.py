@@ -1,4 +1,9 @@
-"""Judges the series of the cost step. The step asks this what to repeat, and the verdict what blocks."""
+"""Judges the series of the cost step. The step asks this what to repeat, and the verdict what blocks.
+
+Each metric gets a 95 % interval of its rise, from a trimmed mean over its rounds. It has regressed if the
+whole interval is above the limit in `_RULES`. CPU is in milliseconds and the heap in bytes, both for each
+pod.
+"""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,10 @@
-"""Tells a race from a regression, by repeating a case on both sides (the two releases or gate settings)."""
+"""Tells a race from a regression, by repeating a case on both sides (the two releases or gate settings).
+
+A suspect is repeated five times on each side, and twenty more times if that leaves the question open. It is a
+regression if Fisher's exact test gives chance less than 5 % of putting so many failures on one side.
+Otherwise it is a defect of both sides if the other side has failed in the same way, and stays undecided if
+not.
+"""
 
 import math
 from dataclasses import dataclass

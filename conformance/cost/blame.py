@@ -1,4 +1,8 @@
-"""Runs a workload once more under the programs' own profilers, to name the functions that grew."""
+"""Runs a workload once more under the programs' own profilers, to name the functions that grew.
+
+The profiles hold what the workload added, by function and without lines, and `go tool pprof` reads them. A
+CPU profile has under a hundred samples, so only a large share in it means much.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Reads what the API server, the scheduler and the controller manager of one cluster have spent and kept."""
+"""Reads what the API server, the scheduler and the controller manager of one cluster have spent and kept.
+
+CPU comes from the kernel's clock of the process, allocations from go_memstats_mallocs_total, attempts from
+scheduler_schedule_attempts_total, and requests from the audit log. The API server's requests are those that
+it sends to itself. The heap and the goroutines are those that are left once the pods have gone.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Makes workloads of a snapshot's commonest pods, and gives the fake nodes what those pods select."""
+"""Makes workloads of a snapshot's commonest pods, and gives the fake nodes what those pods select.
+
+Such a pod gets new volumes, and has no priority, RuntimeClass or device claim. The fake nodes keep their
+zones.
+"""
 
 from collections.abc import Sequence
 

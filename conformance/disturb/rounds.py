@@ -1,4 +1,9 @@
-"""Runs --disturb: one pytest session finds the faults to try, and later sessions (rounds) inject them."""
+"""Runs --disturb: one pytest session finds the faults to try, and later sessions (rounds) inject them.
+
+Two points are equivalent if they are in one scenario with the same gates, and have the same fault at the same
+write after the same steps, numbers aside. Only one of them is tried. --disturb-seconds limits only the
+rounds, and a case that has begun runs to its end.
+"""
 
 import math
 import time

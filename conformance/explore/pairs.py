@@ -1,6 +1,8 @@
 """Counts the pairs of a test pod's traits that have decided an answer, and names those that have not.
 
 A trait has decided an answer if the same pod without it got another answer in the same world.
+
+Some pairs can never decide an answer together, and the traits of the world's other objects are not counted.
 """
 
 from collections import Counter

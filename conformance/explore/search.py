@@ -1,4 +1,11 @@
-"""Runs random cases with short waits, and starts a triage (shrink, then confirm) for each new symptom."""
+"""Runs random cases with short waits, and starts a triage (shrink, then confirm) for each new symptom.
+
+Short waits can mistake slowness for a bug, so a symptom is only a candidate until its triage confirms it.
+
+A later symptom that has all the traits of an earlier finding's cause counts as a duplicate, and questions
+whose nodes would differ for that cause are no longer asked. So a second bug that shows only together with
+those traits stays hidden until the first is fixed.
+"""
 
 import queue
 import time

@@ -1,4 +1,14 @@
-"""`conformance explore --snapshot`: asks on which nodes the next pod of each workload fits."""
+"""`conformance explore --snapshot`: asks on which nodes the next pod of each workload fits.
+
+Only the filters are asked, and no controller runs. Priorities, nominations, Pending pods and device claims
+are left out, so a pod that fits nowhere might still preempt. Each pod goes to the scheduler under test,
+whatever its schedulerName. If an answer differs between two sides, both are loaded again and asked with a
+stored pod.
+
+A workload's own pods can be in the way of one more: by a host port, by anti-affinity or by the room that they
+take. If the next pod fits nowhere, the newest running pod is therefore taken away, and the question is where
+its replacement may go, with the same claims. For a DaemonSet, all of its pods are taken away.
+"""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Describes what went wrong in a case, in a form that tells one defect from another."""
+"""Describes what went wrong in a case, in a form that tells one defect from another.
+
+An id names the kind and the symptom, as in `differs.nodes`. That of a stranded pod has the reason for its
+refusal and the last change, as in `stranded.repulsion.node-created`. Several causes can share an id.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Shrinks the case that showed a symptom, using short waits, and then confirms it with the usual waits."""
+"""Shrinks the case that showed a symptom, using short waits, and then confirms it with the usual waits.
+
+The shrunk case is replayed five times. If only some replays show the symptom, it is a race: it is replayed
+twenty more times, and reported with how often it showed.
+"""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace

@@ -1,4 +1,11 @@
-"""Runs cases in parallel, each on its own control plane, so that no case's events requeue another's pods."""
+"""Runs cases in parallel, each on its own control plane, so that no case's events requeue another's pods.
+
+A run with short waits takes two shortcuts. Its test pods are not stored: each API server defaults and
+validates them in a dry run, and a relay writes them into the scheduler's watch. And it takes a pod for
+stranded if a copy of it (a twin) has somewhere to go. A twin cannot show a pod that a stale cache has
+stranded, which is left to the `stale` oracle. A run with the usual waits takes neither shortcut: it stores
+its test pods, and restarts the scheduler to see whether a pod was stranded.
+"""
 
 import queue
 import threading

@@ -3,6 +3,13 @@
 An object keeps only the fields in clusters/stored-fields.yaml. The values of its other fields are "withheld".
 An API error, an event or a log may quote such a value, so withheld values are also masked in all text.
 A rule is a nested map that says which fields of an object to keep.
+
+Masking has these limits:
+- A value that is also part of a kept field, such as a name, a label or an image, stays visible.
+- A value of three to five characters is masked only between quotes, and a shorter one not at all.
+- A value is not recognised once a program has encoded it, as in the hexadecimal dumps that components log
+  from -v=8 on, or if it was never part of an object.
+- Plain `pytest -s` shows what a scenario prints as it is.
 """
 
 import base64

@@ -1,4 +1,9 @@
-"""Reuses earlier results for the --from release: those in --baseline, and those that the cache has kept."""
+"""Reuses earlier results for the --from release: those in --baseline, and those that the cache has kept.
+
+A result fits if it was made with the same programs and options. A baseline must also have the same minor of
+etcd, and a cached result the same files of the suite. The cases that have no such result run, and the new
+side always runs.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,10 @@
-"""Sends the user's manifests to an API server as dry runs, and records what it refuses or warns about."""
+"""Sends the user's manifests to an API server as dry runs, and records what it refuses or warns about.
+
+Each object is sent whole, with strict field validation, and so is one pod of each workload. Only the kinds
+that other objects depend on are really created, and empty ones stand in for the namespaces, RuntimeClasses
+and ServiceAccounts that are only named. The user's webhooks, admission policies and quotas are therefore not
+applied, and the API server calls no other server.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

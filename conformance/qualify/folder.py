@@ -1,4 +1,9 @@
-"""Stores a qualification in --out, and reads a stored one back."""
+"""Stores a qualification in --out, and reads a stored one back.
+
+The evidence file has the results of the cases, the defects as they were listed at that time, and the names,
+files and triggers of the user's workloads. It has no field of a workload, unless an API server quotes one in
+a refusal that the page shows too. It is not meant for scripts.
+"""
 
 import json
 import os

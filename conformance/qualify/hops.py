@@ -1,4 +1,9 @@
-"""Splits an upgrade over several minors into hops of one minor, which is all that Kubernetes supports."""
+"""Splits an upgrade over several minors into hops of one minor, which is all that Kubernetes supports.
+
+Each hop is judged as if the user already used the features of its old release. The core profile runs once on
+each release, since the new side of one hop is the old side of the next. To go through another patch than the
+newest, the user qualifies the hops one by one.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Lists what differs between two releases without running a case: gates, workarounds, intended changes."""
+"""Lists what differs between two releases without running a case: gates, workarounds, intended changes.
+
+The removal of a gate that the old release had already locked is not noticed.
+"""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Gathers the evidence for `qualify --gate NAME`, as a production readiness review asks for it."""
+"""Gathers the evidence for `qualify --gate NAME`, as a production readiness review asks for it.
+
+The core profile and the cost step run with the gate off and on, and are judged like the two sides of an
+upgrade. The lifecycle cases flip the gate under traffic, and `scale.gate-cost` measures the latency and the
+API calls that it adds. A snapshot and manifests serve only to match the triggers of known defects.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

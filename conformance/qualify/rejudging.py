@@ -1,4 +1,9 @@
-"""`qualify --rejudge DIR`: recomputes a stored verdict with other --accepted, --manifests or --fail-on."""
+"""`qualify --rejudge DIR`: recomputes a stored verdict with other --accepted, --manifests or --fail-on.
+
+Whichever of those options is left out keeps its stored value. No cluster starts, so other manifests are only
+matched against the triggers of known defects. They get no dry run, and the stored refusals still count. The
+page says so with the warning `other-manifests`, and the verdict can still be `go`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

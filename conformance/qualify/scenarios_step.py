@@ -1,4 +1,8 @@
-"""The scenarios step: the core profile on the new side, and on the old side the cases that matter there."""
+"""The scenarios step: the core profile on the new side, and on the old side the cases that matter there.
+
+The old side runs only the cases that do not plainly pass on the new side, and those for which it has a listed
+defect. So a case that fails on the old side alone, for no listed reason, is not noticed.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

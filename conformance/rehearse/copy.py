@@ -1,4 +1,17 @@
-"""A copy of the user's cluster: a real control plane that holds a snapshot's objects, with no real nodes."""
+"""A copy of the user's cluster: a real control plane that holds a snapshot's objects, with no real nodes.
+
+The API server, the scheduler, the volume controllers and the controllers in clusters/copy.yaml are real.
+Nodes, kubelets, the attacher and the provisioner are fake: a pod starts as soon as its volumes are attached,
+and ends as soon as it is deleted. The copy has no webhooks, LimitRanges, ResourceQuotas, Pod Security labels
+or autoscaler. So a rehearsal cannot find a pod that fails to start or that admission refuses, a Job that runs
+out of retries, a webhook that is down, or a slow detach. It also differs from the real cluster in these ways:
+- An operator does not react to a cordon, for example by moving a database's primary, so its budget blocks the
+  drain.
+- kube-scheduler places the pods of other schedulers. If such a scheduler brings its own nodes, as on Fargate,
+  its pods show as stranded.
+- The pods of a node that is not ready end at once, although a real drain waits for them.
+- A new node has the labels of the old one, also those that were added by hand.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager

@@ -1,4 +1,13 @@
-"""`conformance explain`: says why each node of a snapshot takes or refuses one pod."""
+"""`conformance explain`: says why each node of a snapshot takes or refuses one pod.
+
+The pod keeps its own claims and its priority, and the nominations of other pods take room. A running pod is
+explained as if it had just been taken off its node, with its claims still bound and allocated. A gated pod is
+explained as if its gates were gone. A node's reasons are those of the first filter that refuses it, although
+a later filter may refuse it too.
+
+The known defects that it lists for a Pending pod that fits are only suspects, since a trigger that a snapshot
+does not show counts as met.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

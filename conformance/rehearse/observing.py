@@ -1,4 +1,12 @@
-"""Turns what happened to a copy's pods during one run of a step into findings."""
+"""Turns what happened to a copy's pods during one run of a step into findings.
+
+The scheduler breaks ties at random, so this counts each workload's pods and does not compare their nodes. In
+a cluster that is nearly full, a tie can still decide which workload lacks room, or whether any does. Such a
+finding did happen in the copy, but may not happen in the next run.
+
+No time limit decides that a pod is stranded. The copy must have come to rest, and a restarted scheduler must
+refuse the pod too.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping

@@ -2,6 +2,8 @@
 
 The step's moves are undone one at a time, newest first. Once a pod is taken off its node, the cluster is as
 it was when that pod was placed, and the old scheduler is asked where the pod may go.
+
+The check leaves out device claims and attachments, and covers at most MOST_CHECKED placements of a run.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""The four steps of a rehearsal: which runs each is made of."""
+"""The four steps of a rehearsal: which runs each is made of.
+
+Above blueprint.MOST_NODES nodes or MOST_PODS pods, the copy attaches no volumes and the steps take shortcuts:
+the drain and the rollout take a sample, and a lost zone's Node objects are deleted at once. The result names
+each shortcut under `not_checked`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -44,7 +44,7 @@ def of_old_etcd(report: Report) -> Iterator[str]:
             if not reports_progress(Version.parse(version)):
                 yield (
                     "Streamed lists and consistent reads from the API server's cache were not tested: "
-                    f"with etcd {version} they are off. See docs/sources.md#etcd."
+                    f"with etcd {version} they are off. See docs/reference.md."
                 )
 
 

@@ -1,4 +1,9 @@
-"""Judges which known defects an upgrade adds, fixes or keeps, under the user's settings."""
+"""Judges which known defects an upgrade adds, fixes or keeps, under the user's settings.
+
+A defect is new if the new side has it with its gates and controllers on, and the old side does not. So an old
+defect is new too if the upgrade turns its gate on by default. The gates are those that the components report
+under the user's settings. If the scenarios have not run, the list of known defects alone decides.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""Finds the patch release with the fewest blockers for this user. Only the known-defects files are used."""
+"""Finds the patch release with the fewest blockers for this user. Only the known-defects files are used.
+
+The candidates are the releases at which a listed defect begins or ends, even if no source has them. None of
+them is run, so the user still has to qualify the recommended one. The defects that a patch brings count too.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,4 +1,9 @@
-"""Judges the preflight: the user's settings, manifests and kubelets on the new release."""
+"""Judges the preflight: the user's settings, manifests and kubelets on the new release.
+
+A refusal blocks if the old side accepts the object. If both sides refuse it, the verdict is `unknown`,
+because the first error can hide a new one. A kustomize patch is no whole object, so its refusal is only
+noted.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -113,7 +113,7 @@ def _forbidden(snapshot: Snapshot) -> Iterator[Gap]:
             Cause.INCOMPLETE,
             name,
             f"The snapshot is incomplete: its user had no right to list the kind {name}. "
-            "Grant the ClusterRole in docs/snapshots.md, and take the snapshot again.",
+            "Grant the ClusterRole in docs/operators.md, and take the snapshot again.",
         )
 
 

@@ -1,4 +1,9 @@
-"""Groups pods and controllers into workloads, and builds the next pod of each."""
+"""Groups pods and controllers into workloads, and builds the next pod of each.
+
+A workload is an object of any kind that has a pod template, any other controller of a pod, or a pod that has
+no controller. A ReplicaSet counts as its owner, and a Job as its CronJob. Each of several templates is named
+`name#1` and so on, and each further spec among an operator's own pods is named `name#POD`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

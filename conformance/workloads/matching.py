@@ -1,4 +1,10 @@
-"""Finds out which of the user's workloads have the fields that trigger a known defect."""
+"""Finds out which of the user's workloads have the fields that trigger a known defect.
+
+A trigger is a necessary condition and not a prediction. A defect is ruled out only if no single workload has
+all of its triggers, or if a snapshot shows that the cluster lacks one. A claim that is not in the input may
+have any field. Manifests do not show what webhooks and operators add, such as injected sidecars, so with
+manifests alone a defect that needs such a field can be ruled out wrongly.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

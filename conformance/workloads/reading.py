@@ -31,7 +31,7 @@ MALFORMED = (KeyError, TypeError, AttributeError, ValueError, RecursionError)
 _MOST = {kinds.NODE.name: 6_000, kinds.POD.name: 200_000}
 _MOST_OF_OTHERS = 300_000
 _MOST_GIB = 8
-_HINT = "Make one with `conformance snapshot`, as docs/snapshots.md describes."
+_HINT = "Make one with `conformance snapshot`, as docs/operators.md describes."
 _TOO_LARGE = "Export only one node pool and its pods."
 
 

@@ -1,4 +1,8 @@
-"""Takes a snapshot of a user's cluster. It sends only GET requests, and holds one page at a time."""
+"""Takes a snapshot of a user's cluster. It sends only GET requests, and holds one page at a time.
+
+The kinds are listed one after another, and a list whose continue token has expired goes on at a newer
+resource version. So the file does not show a single moment, which matters during a large rollout.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
