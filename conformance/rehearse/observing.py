@@ -5,7 +5,7 @@ a cluster that is nearly full, a tie can still decide which workload lacks room,
 finding did happen in the copy, but may not happen in the next run.
 
 No time limit decides that a pod is stranded. The copy must have come to rest, and a restarted scheduler must
-refuse the pod too.
+refuse the pod too, unless no node can use its volumes.
 """
 
 from collections import Counter, defaultdict
