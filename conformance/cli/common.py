@@ -54,7 +54,8 @@ def with_options(options: Sequence[Option]) -> Callable[[Command], Command]:
                 is_flag=option.is_switch or None,
                 multiple=option.repeatable,
                 metavar=option.placeholder,
-                help=option.full_help,
+                # Every command but `run` refuses a second --kube-version.
+                help=option.help if option.key == "kube_version" else option.full_help,
             )(command)
         return command
 

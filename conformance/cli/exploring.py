@@ -23,7 +23,7 @@ _OWN_HELP = {
     "storage": "Only `scripted`, the suite's fake provisioner, can be used.",
     "kube_version": "The release, such as 1.34. The default is the replay file's release, or as for `run`.",
     "feature_gates": "Set these feature gates in every case.",
-    "plugin": "The scheduler plugin or controller to concentrate on.",
+    "plugin": "Concentrate on this scheduler plugin or controller. One that no step aims at is refused.",
 }
 _SHARED_WITH_RUN = options_named(
     *_OWN_HELP,
@@ -45,15 +45,33 @@ def _out_folder(out: str | None, replay: str | None) -> Path | None:
 
 
 @click.command("explore", cls=OutCommand)
-@click.option("--seconds", type=float, metavar="N", help=f"Search for N seconds (default {_EXPLORE_S}).")
-@click.option("--seed", type=int, metavar="N", help="The same seed gives the same cases (default random).")
-@click.option("--replay", metavar="FILE", help="Run a finding's replay.json, and do not search.")
+@click.option(
+    "--seconds",
+    type=float,
+    metavar="N",
+    help=f"Start new cases for N seconds. The default is {_EXPLORE_S}. Shrinking and confirming the last "
+    "findings can take a minute or two more.",
+)
+@click.option(
+    "--seed",
+    type=int,
+    metavar="N",
+    help="The same seed gives the same cases. The default is a new seed, which is printed.",
+)
+@click.option(
+    "--replay",
+    metavar="FILE",
+    help="Run a finding's replay.json, and do not search. The releases, source and gates are the file's, "
+    "unless options name others, but you must give your own configuration again. It writes files only "
+    "with --out.",
+)
 @click.option(
     "-n",
     "worlds",
     type=click.IntRange(1),
     metavar="N",
-    help="Run this many cases at once. The default is 9 per core, or 1.5 when comparing two setups.",
+    help="Run this many cases at once. The default is 9 per core, or 1.5 with an --against option, but at "
+    "most 24, and at most one control plane per GiB of memory.",
 )
 @with_options([*options_of(ExploreOptions), *_RUN_OPTIONS])
 def explore(
@@ -61,12 +79,24 @@ def explore(
 ) -> None:
     """Search for bugs that no scenario describes, or for what differs between two releases.
 
+    Each case is a small random cluster with fake nodes and storage. The folder in --out gets findings.json
+    and a folder for each finding, with a replay.json for --replay and a test_finding.py for `run`.
+
+    \b
+    Oracles (every case also looks for broken invariants and crashes):
+      stranded   the scheduler does not retry a refused pod that has come to fit
+      stale      a scheduler that has seen the changes answers differently from a new one
+      unsettled  claims, volumes or attachments come to rest in a wrong state
+      differs    the side that the --against options describe answers differently
+
     \b
     Exit codes:
-      0  every finding is a known defect or an intended change in Kubernetes, or the replay does not reproduce
+      0  every finding is a known defect or an intended change, the replay does not reproduce,
+         or no --snapshot workload changes
       1  a finding is new, the replay reproduces, or a --snapshot workload may be placed differently
-      2  bad usage
-      3  nothing could be judged, or the search was interrupted with no new finding
+      2  bad usage, or a bad file
+      3  nothing could be judged, a part of --snapshot was not checked, or the search ended early
+         with no new finding
     """
     with (
         plain_errors(),

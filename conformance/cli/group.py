@@ -32,6 +32,27 @@ _COMMANDS = {
     "node-image": ("machine:build_node_image", "Build a node image for kind without a registry."),
     "drain": ("draining:drain_node", "Drain a node, moving pods with volumes one at a time."),
 }
+_EPILOG = """
+A command that has --settings takes defaults from that file. Its keys are the options of `run` without the
+leading dashes, and `workers` for -n, but not out, shard or tx. Paths start at the file's folder. The
+command line replaces a key, and any of --only, --plugin and --profile replaces all three. Only
+--component-flag, --invariants and --known-defects add to the file's values.
+
+A command replaces its earlier results in --out, and keeps your own files there. If it is refused, as when
+another command is writing there, it changes nothing, so go by the exit code. Without --out, `run` and
+`qualify` link their folder as results/latest.
+
+\b
+Environment variables:
+  CONFORMANCE_CACHE_DIR       where programs are kept, which parallel runs can share;
+                              the default is ~/.cache/kube-scheduling-conformance
+  CONFORMANCE_CONDA_CHANNEL   a mirror of conda-forge, for --source conda
+  CONFORMANCE_RELEASE_MIRROR  a mirror of https://dl.k8s.io, for --source release
+  CONFORMANCE_ETCD_MIRROR     a mirror of https://github.com/etcd-io/etcd/releases
+  CONFORMANCE_DEBIAN_MIRROR   a Debian mirror, for building node images
+  GOPROXY, GOTOOLCHAIN        Go's own settings, for --source go
+  HTTPS_PROXY and the like    apply to downloads, but never to a cluster on loopback
+"""
 
 
 class _Commands(click.Group):
@@ -59,6 +80,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[click.Command(name, short_help=summary) for name, (_, summary) in _COMMANDS.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=_EPILOG,
 )
 @click.version_option(package_name="kube-scheduling-conformance")
 def main() -> None:

@@ -43,7 +43,20 @@ class GateCoverage:
 @click.option("--gates", is_flag=True, help="Show a release's feature gates, and which have no scenario.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def list_cases(paths: tuple[str, ...], gates: bool, as_json: bool, **values: Any) -> None:
-    """Show each case's id, meaning and requirements. By default all profiles are listed."""
+    """Show each case's id, meaning and requirements. By default all profiles are listed.
+
+    With PATH, it lists the scenarios in those files instead of the suite's.
+
+    With --gates, it shows the gates of one release that the scheduler or the volume controllers read, and any
+    that are newer than the suite. NO SCENARIO, NEVER ON and NEVER OFF mark the gaps; a locked gate needs only
+    its one value. --kube-version, --source and --bin-dir are only for --gates.
+
+    \b
+    Exit codes:
+      0  the list was printed
+      2  bad usage, or nothing selected
+      3  the release could not be fetched
+    """
     with plain_errors():
         if not gates and (given := [each.flag for each in _RELEASE_OPTIONS if values[each.key]]):
             raise UsageError(f"{given[0]} is for `list --gates`. The cases are the same on every release.")

@@ -18,16 +18,28 @@ from conformance.results.model import ExitCode
 from conformance.upkeep.doctor import examine
 from conformance.upkeep.leftovers import NamedCluster, clean_up
 
-_PROVIDER = replace(*options_named("provider"), choices=OWN)
+_PROVIDER = replace(
+    *options_named("provider"), choices=OWN, help="The provider to check. The default is local."
+)
 
 
 @click.command("doctor")
 @with_options([_PROVIDER, *options_named("kube_version", "source", "bin_dir", "timeout_scale", "settings")])
-@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="The number of workers, as for run.")
+@click.option(
+    "-n", "workers", type=click.IntRange(1), metavar="N", help="The number of workers, as for `run`."
+)
 def doctor(workers: int | None, **values: Any) -> None:
     """Show what this machine can run, and the fix for what it cannot.
 
-    It exits 0 if a run with the same options could start, and 3 if not.
+    Give it the options of the run that you have in mind. It checks the system, memory, the temporary folder,
+    the cache, Docker, inotify and optional tools. If the release is cached or in --bin-dir, it starts a
+    control plane. Otherwise it only checks that the source has the release.
+
+    \b
+    Exit codes:
+      0  a run with the same options could start
+      2  bad usage
+      3  it could not start
     """
     with plain_errors(), with_settings(values) as (settled, _):
         _PROVIDER.given(settled)
@@ -42,11 +54,27 @@ def doctor(workers: int | None, **values: Any) -> None:
 @click.option("--kept", is_flag=True, help="Also end the clusters that --keep-on-failure has kept.")
 @click.option("--kubeconfig", metavar="FILE", help="With --context: also clean up an existing cluster.")
 @click.option("--context", metavar="NAME", help="The context to use in --kubeconfig.")
-@click.option("--run-id", metavar="ID", help="With --context: remove the objects of this finished run.")
+@click.option(
+    "--run-id",
+    metavar="ID",
+    help="With --context: also remove the objects of this finished run, of which this machine has no "
+    "record. Without it, the command lists the ids that the cluster has.",
+)
 def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None, run_id: str | None) -> None:
     """Remove the processes, folders and containers that killed runs have left, and only those.
 
-    It does not touch runs in progress, results or cached binaries.
+    A run cleans up however it ends, so you need this only if its watchdogs were killed too. It sees only the
+    runs of the same user with the same TMPDIR. It does not touch runs in progress, results, cached programs,
+    or an existing cluster that you do not name.
+
+    A kind cluster whose temporary folder has gone may belong to a run in a container. For such a cluster it
+    only prints the command that deletes it.
+
+    \b
+    Exit codes:
+      0  everything was removed, or there was nothing to remove
+      2  bad usage
+      3  something could not be removed
     """
     with plain_errors():
         if bool(kubeconfig) != bool(context) or (run_id is not None and not context):
@@ -60,9 +88,20 @@ def clean(dry_run: bool, kept: bool, kubeconfig: str | None, context: str | None
 @click.command("node-image")
 @with_options(options_named("kube_version", "source", "bin_dir", "csi_bin_dir"))
 def build_node_image(**values: Any) -> None:
-    """Build a node image for kind with no registry, and print its name.
+    """Build a node image for kind with no registry, and print its name for --node-image.
 
-    With --csi-bin-dir, the node image also contains those CSI binaries, under their published image names.
+    It needs Docker, mmdebstrap and a Debian mirror. The name is derived from the contents, so each image is
+    built once. With --csi-bin-dir, the image also contains those CSI programs, under their published image
+    names.
+
+    A --bin-dir must have no wrapper scripts, and must also hold kubeadm, kubectl, kubelet and kube-proxy. It
+    may leave out all four if a release supplies a part of its control plane.
+
+    \b
+    Exit codes:
+      0  the image is ready
+      2  bad usage
+      3  it could not be built
     """
     with plain_errors():
         options = RunConfig.from_options(values | {"provider": KIND}).cluster

@@ -23,7 +23,10 @@ _OF_A_GATE = {
     "bin_dir": "With --gate: a folder of your own programs.",
     "upgrade_from": "With --gate: the release that upgrades start from. The default is the minor before.",
 }
-_PROVIDER = "Where the scenarios and the upgrade run. The default is local, where the other steps always run."
+_PROVIDER = (
+    "Where the scenarios and upgrade steps run. The default is local, where the other steps always run. On "
+    "kind, the upgrade includes one by kubeadm."
+)
 _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR")
 
 
@@ -32,16 +35,38 @@ _OUT = Option("--out", "The folder to write, which must be new or empty.", "DIR"
 @with_options([replace(each, help=_OF_A_GATE[each.key]) for each in options_named(*_OF_A_GATE)])
 @with_options([replace(each, help=_PROVIDER, choices=OWN) for each in options_named("provider")])
 @with_options([*_OF_BOTH, *options_named("repeat", "node_image", "kind_profile", "registry")])
-@click.option("-n", "workers", type=click.IntRange(1), metavar="N", help="Run this many cases at once.")
+@click.option(
+    "-n", "workers", type=click.IntRange(1), metavar="N", help="The number of workers, as for `run`."
+)
 def qualify_upgrade_or_gate(**values: Any) -> None:
     """Decide whether to upgrade or to turn on a feature gate, and write the verdict to qualification.html.
 
+    Give --from and --to for an upgrade, or --gate for a gate. Both sides run with your configuration. The
+    folder in --out also gets qualification.md, qualification.json, the evidence, and each run with its log.
+
+    \b
+    Steps:
+      preflight  tries your settings, manifests and kubelet versions, and reads the known defects
+      scenarios  runs the core profile on the new side, and the cases in doubt on the old side
+      upgrade    upgrades, rolls back and skews the control plane under traffic, or flips the gate
+      rehearsal  with --snapshot, runs `rehearse` and compares where each workload may go
+      cost       compares CPU, allocations, leaks and API requests under the same workloads
+      search     looks for differences, as `explore --against` does
+      disturb    injects faults into a sample of cases, as `run --disturb` does
+
+    With --only, the verdict covers those cases alone, and the cost step runs only if --step, --cost-only or
+    --cost-workloads asks for it. With --scheduler-command, the cost, search and disturb steps are left out,
+    and --snapshot makes the verdict unknown.
+
+    A settings file is refused if it sets fail-on, strict, flip-gate, disturb, disturb-seconds, race, a
+    profile other than core, or the provider `existing`.
+
     \b
     Exit codes:
-      0  go
-      1  no-go
+      0  go: nothing blocks, apart from what you have accepted
+      1  no-go: something blocks
       2  bad usage
-      3  unknown: too little was checked
+      3  unknown: nothing is known to block, but too little was checked
     """
     with plain_errors():
         out = named_folder(values["out"])
@@ -68,6 +93,12 @@ def qualify_upgrade_or_gate(**values: Any) -> None:
 def bisect_builds(**values: Any) -> None:
     """Find the first release or build on which a case fails, and the gate that makes the difference.
 
+    --only, --good and --bad are required, and --only must select cases of one scenario. A known defect counts
+    as a failure. The gates that are tried are those whose default differs between the last good build and the
+    first bad one.
+
+    It refuses the same keys of a settings file as `qualify`, and any provider but `local`.
+
     \b
     Exit codes:
       0  the first failing build was found
@@ -87,7 +118,25 @@ def bisect_builds(**values: Any) -> None:
 @click.argument("bundle")
 @click.option(_OUT.flag, required=True, metavar=_OUT.metavar, help=_OUT.help)
 def export_bundle(bundle: str, **values: Any) -> None:
-    """Turn the folder of a failed case or an `explore` finding into manifests, a script and an issue text."""
+    """Turn the folder of a failed case or an `explore` finding into manifests, a script and an issue text.
+
+    It writes issue.md, reproduce.sh, the folder manifests and, if the case needs one, scheduler-config.yaml.
+    They have none of your own settings, and only the fields that scheduling and storage read.
+
+    The script needs bash 4.4, kubectl, and a KUBECONFIG for a throwaway control plane whose own nodes are
+    cordoned. It exits 1 if the bug shows, 0 if it does not, and 2 if it cannot tell. A race may not show
+    again.
+
+    The command refuses what kubectl alone cannot reproduce: a failure that is not about where a pod goes, a
+    broken invariant, an injected fault, a restart, an extender, or pods with random names. It also refuses
+    cases with real nodes or a real driver, and those of the scale profile.
+
+    \b
+    Exit codes:
+      0  the folder was written
+      2  bad usage, the case cannot be exported, or --out cannot be written
+      3  the disk is full
+    """
     with plain_errors():
         from conformance.export.command import ISSUE, export
 

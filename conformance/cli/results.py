@@ -28,7 +28,12 @@ from conformance.results.model import ExitCode
 from conformance.results.reading import read_report
 
 _FAIL_ON = Option(
-    "--fail-on", "Also exit 1 if B has cases of this kind.", choices=tuple(FAIL_ON), repeatable=True
+    "--fail-on",
+    "Also exit 1 if B lacks a case of A (`missing`), skips one that A did not (`skipped`), has a known "
+    "defect in one that A did not run, or has an `error` or a `failed` case that was red in A too. A "
+    "pipeline needs at least `missing` and `skipped`, or it will not notice a case that stops running.",
+    choices=tuple(FAIL_ON),
+    repeatable=True,
 )
 
 
@@ -38,10 +43,20 @@ _FAIL_ON = Option(
 @with_options(options_named("fail_on"))
 @common.STRICT
 def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
-    """Join shards, or runs on different versions, into one report.
+    """Join shards, or runs of different versions or profiles, into one report.
 
-    It exits 2 if a shard is missing or given twice, or if the runs used different binaries or gates.
-    Otherwise it exits as the whole run would have.
+    It refuses a shard that is missing or given twice, shards of different selections, and a case that is
+    there twice on one version. It cannot notice a version for which it was given no shard at all.
+
+    All parts must have the same --feature-gates, and the same --flip-gate if they have one. Parts of one
+    version must also have the same programs, configuration, CSI driver, --upgrade-from, drainer and
+    autoscaler. Shards of one run must agree on every option that decides an outcome. Programs and files are
+    compared by content, so their paths may differ.
+
+    \b
+    Exit codes:
+      0, 1, 3  as for one run of all the cases, under this --fail-on and that of each part
+      2        bad usage, the parts do not fit together, or everything was skipped
     """
     with plain_errors():
         out, places = named_folder(values["out"]), list(map(Path, folders))
@@ -58,6 +73,8 @@ def merge_runs(folders: tuple[str, ...], **values: Any) -> None:
 @with_options(options_named("invariants", "settings"))
 def check_history(history: str, **values: Any) -> None:
     """Check the invariants on the history.jsonl that a failed case has stored. This needs no cluster.
+
+    It does not judge the scenario's own expectations.
 
     \b
     Exit codes:
@@ -84,13 +101,31 @@ def check_history(history: str, **values: Any) -> None:
 @click.command("compare")
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="B")
-@click.option("--tolerance", metavar="PERCENT", help="How much a measurement may worsen and still pass.")
+@click.option(
+    "--tolerance",
+    metavar="PERCENT",
+    help="How much a measurement may worsen and still pass. Make both runs with --repeat 5 or more, on one "
+    "idle machine. Without it, measurements are shown but not judged.",
+)
 @click.option("--markdown", metavar="FILE", help="Also write Markdown to FILE. With -, print only Markdown.")
 @with_options([_FAIL_ON])
 def compare_runs(before: str, after: str, tolerance: str | None, markdown: str | None, **values: Any) -> None:
     """Show what changed from the run in folder A to that in B, and exit 1 on a regression.
 
-    With --tolerance, make both runs with --repeat 5 or more. It exits 3 if a measurement cannot be judged.
+    A case is red if it failed, was flaky or had an error. A regression is a case that is red only in B, that
+    passed in A and is a known defect in B, or that fails more often under --repeat. With --tolerance, it is
+    also a measurement that is shown to have worsened by more than that.
+
+    Cases are matched by id. If a run has several versions, they are matched within each minor, or within each
+    patch if it has several patches of one minor.
+
+    \b
+    Exit codes:
+      0  nothing got worse, although a case may be red in both runs
+      1  there is a regression, or a case that --fail-on names
+      2  bad usage, a bad report, or no case was judged in both runs
+      3  a case fails differently in A and B, or --tolerance could not judge a measurement;
+         a pipeline should treat this as not passed
     """
     with plain_errors():
         percent = None if tolerance is None else _percent(tolerance)

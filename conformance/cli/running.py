@@ -29,7 +29,7 @@ from conformance.plugin.results import Rounds
 from conformance.plugin.selection import check_gates_exist
 from conformance.plugin.settings_file import with_settings
 from conformance.providers.abilities import Ability
-from conformance.providers.options import KIND, LOCAL, PROVIDERS, ClusterOptions
+from conformance.providers.options import PROVIDERS, ClusterOptions
 from conformance.providers.provider import Provider, provider_for
 from conformance.render.advice import not_checked
 from conformance.render.output import guarded
@@ -47,24 +47,33 @@ from conformance.runner import driver
     "workers",
     type=click.IntRange(0),
     metavar="N",
-    help=f"Run this many cases at once, each on its own cluster. "
-    f"Default: up to {PROVIDERS[LOCAL].default_workers}, and {PROVIDERS[KIND].default_workers} on kind.",
+    help="Run this many cases at once, each on its own cluster. The default is 4 per core and at most 8, "
+    "or fewer for a small selection. On kind it is 2 per core and at most 4, and an existing cluster "
+    "takes only 1.",
 )
 @click.option(
     "--tx",
     "remote",
     multiple=True,
     metavar="SPEC",
-    help="Use xdist's workers on other machines, as in '4*ssh=HOST' or socket=HOST:PORT. Repeatable.",
+    help="Use xdist's workers in place of -n, as in '4*ssh=HOST' or socket=HOST:PORT. Each machine needs "
+    "the same release of the suite, and your files at the same paths. A socket server serves one "
+    "worker and runs whatever it is sent, so bind it to loopback and use a tunnel. Repeatable.",
 )
 def run(paths: tuple[str, ...], workers: int | None, remote: tuple[str, ...], **values: Any) -> None:
     """Run the suite, or the scenario files at PATH, and print a verdict.
 
+    A folder at PATH stands for its files named test_*.py. The folder in --out gets report.html, summary.md,
+    junit.xml, report.json, allure-results, and a folder of evidence (a bundle) for each case that went wrong.
+
+    Plain pytest takes the same options, except --disturb, --disturb-seconds and --strict. Outside the suite's
+    checkout, give it `-p conformance.plugin`.
+
     \b
     Exit codes:
       0  nothing failed
-      1  a scenario failed, or had an outcome named by --fail-on
-      2  bad usage, nothing selected, or everything skipped
+      1  a case failed, was flaky, or had an outcome named by --fail-on; this wins over 3
+      2  bad usage, nothing selected, everything skipped, or no fault of --disturb fired
       3  a cluster or scenario could not be set up, or the run was interrupted
     """
     with plain_errors(), taken(named_folder(values["out"]), RUN), _terminal_on_screen() as terminal:

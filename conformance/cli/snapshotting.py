@@ -29,15 +29,35 @@ def _not_empty(_context: click.Context, _option: click.Parameter, value: str) ->
 
 @click.command("snapshot")
 @click.option(
-    "--kubeconfig", metavar="FILE", required=True, callback=_not_empty, help="$KUBECONFIG is never used."
+    "--kubeconfig",
+    metavar="FILE",
+    required=True,
+    callback=_not_empty,
+    help="The kubeconfig to use. $KUBECONFIG is never used.",
 )
 @click.option("--context", metavar="NAME", required=True, callback=_not_empty, help="The cluster to read.")
-@click.option("--out", metavar="FILE", required=True, callback=_not_empty, help="The JSON file to write.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    required=True,
+    callback=_not_empty,
+    help="The JSON file to write, whole or not at all. It replaces only an empty file or a snapshot.",
+)
 def take_snapshot(kubeconfig: str, context: str, out: str) -> None:
-    """Write the fields that decide scheduling to a file, for `rehearse`, `qualify` and `explore`.
+    """Write the fields that decide scheduling to a file, for `rehearse`, `qualify`, `explain` and `explore`.
 
-    It only reads the cluster. The file has no Secret, environment value, command or image.
-    It exits 3 if it had no right to list a kind.
+    It only reads the cluster, with the ClusterRole in docs/operators.md. It lists one kind after another, so
+    take the snapshot while no large rollout is under way.
+
+    The file has no Secret, ConfigMap, environment value, command or image. It does have names, labels and
+    disk ids, in which some clouds put an account's id, so look at it before you share it.
+
+    \b
+    Exit codes:
+      0  every kind that the cluster serves was listed
+      2  bad usage, a bad kubeconfig, or --out is another kind of file
+      3  the user may not list some kinds, which the file records; if nodes are among them,
+         or a request fails, nothing is written
     """
     file = Path(os.path.realpath(path_of(out)))
     with plain_errors():
@@ -48,7 +68,7 @@ def take_snapshot(kubeconfig: str, context: str, out: str) -> None:
             refusal = (
                 f"The user of context {context} has no right to list, in the whole cluster: "
                 f"{', '.join(each.plural for each in rights.forbidden)}. "
-                "Grant the ClusterRole in docs/snapshots.md."
+                "Grant the ClusterRole in docs/operators.md."
             )
             if NODE in rights.forbidden:
                 raise SetupError(f"{refusal} A snapshot needs the nodes, so {out} was not written.")

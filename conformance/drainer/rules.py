@@ -45,17 +45,27 @@ def _time(flag: str, help: str) -> Option:
 class Rules:
     # fmt: off
     settle: Annotated[float, _time(
-        "--settle", "How long a volume with no VolumeAttachment must stay out of volumesAttached.")] = 10
-    detach_timeout: Annotated[float, _time("--detach-timeout", "Give up if a detach takes longer.")] = 120
+        "--settle",
+        "How long a volume with no VolumeAttachment must stay out of volumesAttached to count as detached. "
+        "It must be below --detach-timeout.")] = 10
+    detach_timeout: Annotated[float, _time(
+        "--detach-timeout",
+        "Give up if a detach takes longer, or if a pod outlasts its grace period by this long.")] = 120
     reattach_timeout: Annotated[float, _time(
         "--reattach-timeout", "Wait this long for a reattach, and then go on with the drain.")] = 90
     slowest: Annotated[float, _time(
-        "--slowest", "The longest delay before an eviction, reached at --threshold.")] = 10
+        "--slowest",
+        "The delay before an eviction when the score is at --threshold. Below that, the delay is "
+        "proportional to the score.")] = 10
     pause_timeout: Annotated[float, _time(
         "--pause-timeout", "Give up after being paused, or blocked by a PDB, for this long.")] = 600
-    timeout: Annotated[float, _time("--timeout", "Give up if the whole drain takes longer.")] = 7200
+    timeout: Annotated[float, _time(
+        "--timeout",
+        "Give up if the whole drain takes longer. It must be at least --pause-timeout, --slowest, and "
+        "--detach-timeout plus --reattach-timeout.")] = 7200
     threshold: Annotated[float, Option(
-        "--threshold", "Pause while the score (the share of evicted pods that are still down) is above this.",
+        "--threshold",
+        "Pause while the score is above this, before an eviction and before the node counts as drained.",
         "PERCENT", share, "{:.0%}".format)] = 0.3
     # fmt: on
 

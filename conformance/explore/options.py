@@ -19,19 +19,29 @@ STRANDED, STALE, UNSETTLED, DIFFERS = ORACLES = ("stranded", "stale", "unsettled
 class ExploreOptions:
     # fmt: off
     oracles: Annotated[tuple[str, ...], Option(
-        "--oracle", "What to look for. Default: `differs` with an --against option, else all the rest.",
+        "--oracle",
+        "What to look for. The default is `differs` with an --against option, and otherwise the other "
+        "three. With --scheduler-command, only `stranded` and `unsettled` can be used.",
         parse=tuple, choices=ORACLES, repeatable=True)] = ()
     against: Annotated[Version | Path | None, Option(
         "--against", "Compare with this release, or this folder of programs.",
         "VERSION|DIR", version_or_folder)] = None
     against_gates: Annotated[Gates, Option(
-        "--against-feature-gates", "Compare with these gates added to --feature-gates.", "A=true,B=false",
+        "--against-feature-gates",
+        "Compare with these gates added to --feature-gates. Without --against, both sides run the same "
+        "programs.",
+        "A=true,B=false",
         parse_gates, format_gates, repeatable=True)] = field(default_factory=dict)
     against_scheduler_config: Annotated[Settings | None, Option(
-        "--against-scheduler-config", "Compare with a scheduler that has this KubeSchedulerConfiguration.",
+        "--against-scheduler-config",
+        "Compare with a scheduler that has this KubeSchedulerConfiguration. Both sides then run as with "
+        "--stock.",
         "FILE", read_scheduler_config)] = None
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "Do not search: list the nodes that fit each workload in this `kubectl get` output.",
+        "--snapshot",
+        "Do not search, but list the nodes that fit the next pod of each workload in this snapshot. With "
+        "an --against option, list the workloads whose nodes change. Only the filters are asked, so a pod "
+        "that fits nowhere might still preempt.",
         "FILE", path_of)] = None
     # fmt: on
 

@@ -21,7 +21,7 @@ from conformance.base.options import (
     options_of,
     path_of,
 )
-from conformance.base.timeouts import Timeouts
+from conformance.base.timeouts import KEPT_HOURS, Timeouts
 from conformance.history.invariants.own import read_invariants
 from conformance.output.folder import OUT, default_folder
 from conformance.plugin.plugin_names import plugin_names
@@ -68,37 +68,57 @@ class Round:
 class RunConfig:
     # fmt: off
     named_profiles: Annotated[tuple[str, ...], Option(
-        "--profile", "The group of scenarios to run. The default is core.",
+        "--profile",
+        "The group of scenarios to run. The default is `core`, or `all` with --only. `lifecycle` has "
+        "upgrades and gate flips, `rollout` tests a drainer, `autoscaling` tests an autoscaler, and "
+        "`scale` fills a large cluster.",
         parse=tuple, choices=(*PROFILES, "all"), repeatable=True)] = ()
     only: Annotated[tuple[str, ...], Option(
-        "--only", "Select cases by id, from any profile. Only * and ? are wildcards.",
+        "--only",
+        "Select cases by id, from any profile. Only `*` and `?` are wildcards, and ID@POINT runs a case "
+        "with one fault of --disturb. A pattern that matches nothing is refused.",
         "GLOB", lambda texts: tuple(map(str.strip, texts)), repeatable=True)] = ()
     plugins: Annotated[tuple[str, ...], Option(
-        "--plugin", "Select the cases that exercise this scheduler plugin or controller.",
+        "--plugin",
+        "Select the cases that are about this scheduler plugin or controller, such as VolumeBinding, "
+        "attachdetach or SchedulingQueue. Other cases may use it too, so run the whole profile before you "
+        "merge a change. --only and --profile narrow the selection further.",
         "NAME", plugin_names, repeatable=True)] = ()
     """Kubernetes' names, with each controller's in full. `check_plugins` refuses those that are unknown."""
     shard: Annotated[Shard | None, Option(
-        "--shard", "Run only part I of N of the selection. `conformance merge` joins the parts.",
+        "--shard",
+        "Run only part I of N of the selection, which is split alike on every machine. Give each shard the "
+        "same options and an exact --kube-version, since the newest patch can change between jobs. "
+        "`conformance merge` joins the parts.",
         "I/N", Shard.parse)] = None
     cluster: ClusterOptions = field(default_factory=ClusterOptions)
     rows: RowOptions = field(default_factory=RowOptions)
     repeat: Annotated[int, Option(
-        "--repeat", "Run each case N times. A case with mixed outcomes is flaky.",
+        "--repeat",
+        "Run each case N times, at most 1000, and report it once. A case with mixed outcomes is flaky, "
+        "which fails the run, unless a known defect lists that race.",
         "N", count_up_to(1000))] = 1
     disturbs: Annotated[bool, Option(
-        "--disturb", "Repeat each passing case with a fault injected at each API write in turn.",
+        "--disturb",
+        "Repeat each passing case with a fault injected at each API write in turn. It does not go with "
+        "--repeat, --flip-gate, --scheduler-command or a second --kube-version.",
         providers=[LOCAL])] = False
     disturb_s: Annotated[float | None, Option(
-        "--disturb-seconds", "Run --disturb for N seconds. Faults that were never tried go first.",
+        "--disturb-seconds",
+        "Run --disturb for N seconds, counted from the end of the undisturbed run. The faults that were "
+        "tried least go first. Keep points.json in --out, and the next run goes on where this one stopped.",
         "N", number_between(1, 10**7, "s"), "{:.10g}".format, providers=[LOCAL])] = None
     case_timeout_s: Annotated[float | None, Option(
         "--case-timeout",
-        f"A case that runs longer is an error, and the run goes on. Default {Timeouts.case_s:g} s, and "
-        f"{Timeouts.long_case_s / 3600:g} hours for slow cases and for profiles other than core.",
+        "A case that runs longer is an error, and the run goes on; starting and emptying its cluster do not "
+        f"count. The default is {Timeouts.case_s:g} s, or {Timeouts.long_case_s / 3600:g} hours for slow "
+        "cases and for profiles other than core. --timeout-scale multiplies only the default.",
         "SECONDS", number_between(1, 10**7, "s"), "{:.10g}".format)] = None
     keeps_on_failure: Annotated[bool, Option(
         "--keep-on-failure",
-        "Leave the cluster of each worker's first failure running, and print a kubectl command.",
+        "Leave the cluster of each worker's first failure or error running, and print a kubectl command. A "
+        "known defect counts only with `--fail-on known-defect`. The fake nodes and storage stop "
+        f"answering, and the cluster ends after {KEPT_HOURS} hours or with `conformance clean --kept`.",
         providers=OWN)] = False
     defects_files: Annotated[tuple[Path, ...], Option(
         "--known-defects", "A file of your own known defects, which are added to the built-in list.",
@@ -107,7 +127,9 @@ class RunConfig:
         "--invariants", "A Python file with invariants of your own, checked after every case.",
         "FILE", lambda texts: tuple(dict.fromkeys(map(path_of, texts))), repeatable=True)] = ()
     settings_file: Annotated[Path | None, Option(
-        "--settings", "A file of option values. The default is ./conformance.toml or ./pyproject.toml.",
+        "--settings",
+        "A TOML file of defaults for the options, or /dev/null for none. The default is conformance.toml, "
+        "or [tool.conformance] in pyproject.toml, in the current folder.",
         "FILE", path_of)] = None
     out: Annotated[Path, OUT] = Path()
     fail_on: Annotated[tuple[str, ...], Option(

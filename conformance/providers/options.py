@@ -129,28 +129,45 @@ class ClusterOptions:
 
     # fmt: off
     provider: Annotated[str, Option(
-        "--provider", f"What makes the cluster. The default is {LOCAL}.", choices=tuple(PROVIDERS))] = LOCAL
+        "--provider",
+        f"What makes the cluster. `{LOCAL}`, the default, runs a control plane with fake nodes, `{KIND}` "
+        f"has real kubelets, and `{EXISTING}` uses a cluster of yours.",
+        choices=tuple(PROVIDERS))] = LOCAL
     versions: Annotated[tuple[Version | None, ...], Option(
         "--kube-version",
-        f"The release to test, such as 1.34 or 1.34.3. The default is the newest up to {NEWEST}.",
+        "The release to test, from 1.29 on: 1.34 means its newest patch, and 1.34.3 or 1.38.0-rc.1 means "
+        f"exactly that. The default is the newest up to {NEWEST}, and never a pre-release. `run` takes "
+        "several for a matrix, repeated or with commas.",
         "VERSION", _versions, repeatable=True)] = (None,)
     """The releases to test. None stands for the default release, or for the one in `bin_dir`."""
     named_source: Annotated[str | None, Option(
-        "--source", f"Where the programs come from. Without it, {DEFAULT_SOURCE} is asked first.",
+        "--source",
+        "Take Kubernetes only from conda-forge, from the official downloads, or from a build of its Go "
+        "modules. Without it, `conda` is asked first (`release` on Linux other than x86-64), and then the "
+        "others.",
         choices=tuple(SOURCES), providers=OWN)] = None
     detects_races: Annotated[bool, Option(
-        "--race", "With --source go: build the scheduler and the controllers with Go's race detector.",
+        "--race",
+        "With --source go: build the scheduler and the controller manager with Go's race detector, which "
+        "needs a C compiler. They run several times slower, so give fewer workers or a --timeout-scale.",
         providers=[LOCAL])] = False
     bin_dir: Annotated[Path | None, Option(
         "--bin-dir",
         "A folder with your own kube-scheduler, kube-controller-manager or kube-apiserver, and optionally "
-        "etcd. What it lacks comes from --kube-version, or else from the release of your build.",
+        "etcd. What it lacks comes from --kube-version, or else from the release of your build. A wrapper "
+        "script must pass on its arguments and the output, and a build that reports v0.0.0-master is "
+        "refused.",
         "DIR", path_of, providers=OWN)] = None
     upgrade_from: Annotated[Version | Path | None, Option(
-        "--upgrade-from", "The release that upgrades start from. The default is the previous minor.",
+        "--upgrade-from",
+        "The release or the folder of programs that upgrades start from. It must be of the previous minor "
+        "or of the same one. The default is the newest patch of the previous minor.",
         "VERSION|DIR", version_or_folder, providers=OWN)] = None
     named_storage: Annotated[str | None, Option(
-        "--storage", f"What provides the volumes. The default is {HOSTPATH} on kind, otherwise {SCRIPTED}.",
+        "--storage",
+        f"What provides the volumes: the suite's fake provisioner (`{SCRIPTED}`) or the real host-path CSI "
+        f"driver. The default is `{HOSTPATH}` on kind, otherwise `{SCRIPTED}`. On the local provider, "
+        f"`{HOSTPATH}` needs --csi-bin-dir.",
         choices=(SCRIPTED, HOSTPATH))] = None
     csi_bin_dir: Annotated[Path | None, Option(
         "--csi-bin-dir",
@@ -158,16 +175,20 @@ class ClusterOptions:
         "csi-node-driver-registrar.",
         "DIR", path_of, providers=OWN)] = None
     csi_driver: Annotated[Path | None, Option(
-        "--csi-driver", "A file that says how to start your own CSI driver.",
+        "--csi-driver", "A file that says how to start your own CSI driver. It does not go with --storage.",
         "FILE", path_of, providers=[LOCAL])] = None
     node_image: Annotated[str, Option(
-        "--node-image", f"kind: the node image to use. `{BUILD}` builds one from --source.",
+        "--node-image",
+        "kind: the node image, in whose name {version} stands for the release. The default is the "
+        f"release's kindest/node. `{BUILD}` builds one from --source or --bin-dir.",
         "IMAGE", _image, providers=[KIND])] = ""
     kind_profile: Annotated[str, Option(
         "--kind-profile", "kind: which nodes the cluster has. The default is three-zones.",
         choices=_KIND_PROFILES, providers=[KIND])] = "three-zones"
     registry: Annotated[str | None, Option(
-        "--registry", "A registry that mirrors the published images.",
+        "--registry",
+        "A registry that mirrors the published images. It replaces registry.k8s.io, and is put before "
+        "kindest/node.",
         "HOST[/PATH]", _registry, providers=(KIND, EXISTING))] = None
     kubeconfig: Annotated[Path | None, Option(
         "--kubeconfig", "existing: the kubeconfig file. It is required, and never changed.",
@@ -176,45 +197,82 @@ class ClusterOptions:
         "--context", "existing: the context in --kubeconfig. It is required.",
         "NAME", providers=[EXISTING])] = ""
     node_selector: Annotated[str, Option(
-        "--node-selector", "existing: use only nodes with these labels.",
+        "--node-selector",
+        "existing: use only nodes with these labels. In any case, a node must run Linux and be Ready, "
+        "uncordoned and untainted.",
         "KEY=VALUE", lambda text: text.strip().rstrip(", "), providers=[EXISTING])] = ""
     storage_class: Annotated[str | None, Option(
-        "--storage-class", "existing: the StorageClass for cases that need not control provisioning.",
+        "--storage-class",
+        "existing: the StorageClass for cases that need not control provisioning. It must have no "
+        "unclaimed volume, which a case's claim could take. Without it, the fake provisioner serves every "
+        "case.",
         "NAME", providers=[EXISTING])] = None
     is_disruptive: Annotated[bool, Option(
-        "--disruptive", "existing: allow changing nodes, and stopping or crashing components.",
+        "--disruptive",
+        "existing: allow cordoning, tainting and labelling nodes, using host ports, and stopping or "
+        "crashing the scheduler and the controller manager. The suite undoes its changes afterwards.",
         providers=[EXISTING])] = False
     gates: Annotated[Gates, Option(
-        "--feature-gates", "Set these gates, except in scenarios that set them themselves.", "A=true,B=false",
+        "--feature-gates",
+        "Set these gates, except in scenarios that set them themselves. `kube-scheduler:A=true` addresses "
+        "one component. On an existing cluster it changes nothing, and only tells the suite the state of "
+        "gates that it cannot read.",
+        "A=true,B=false",
         parse_gates, format_gates, repeatable=True, may_be_empty=True)] = field(default_factory=dict)
     flip_gate: Annotated[str | None, Option(
-        "--flip-gate", "Run each case with this gate off and on, and flip it on a live cluster.",
+        "--flip-gate",
+        "Run each case with this gate off and on, list the outcomes that differ, and add "
+        "lifecycle.gate-flip, which flips it on a live cluster. `kube-scheduler:NAME` addresses one "
+        "component. A locked or unknown gate is refused, and the gates that it depends on go in "
+        "--feature-gates.",
         "NAME", _gate, providers=OWN)] = None
     is_stock: Annotated[bool, Option(
-        "--stock", "Use Kubernetes' defaults, not the suite's tuning. Your own configuration implies this.",
+        "--stock",
+        "Use Kubernetes' default timers, rate limits, controllers and admission plugins, and not the "
+        "suite's faster tuning. Your own configuration implies this.",
         providers=OWN)] = False
     cluster_config: Annotated[Settings | None, Option(
-        "--cluster-config", "Your kubeadm ClusterConfiguration, kind config, or folder of static pods.",
+        "--cluster-config",
+        "Your kubeadm ClusterConfiguration (v1beta3 or v1beta4, also in its ConfigMap), kind config, or "
+        "static pod manifests in a file or a folder. The suite takes its flags and gates, but not its "
+        "release, addresses or paths. A file may be a pipe, unless workers run on other machines.",
         "PATH", lambda text: read_cluster_config(_rereadable(text)), providers=OWN)] = None
     scheduler_config: Annotated[Settings | None, Option(
-        "--scheduler-config", "Your KubeSchedulerConfiguration.",
+        "--scheduler-config",
+        "Your KubeSchedulerConfiguration (v1), also in a ConfigMap or from a pipe. It replaces any in "
+        "--cluster-config.",
         "FILE", lambda text: read_scheduler_config(_rereadable(text)), providers=OWN)] = None
     component_flags: Annotated[tuple[Settings, ...], Option(
-        "--component-flag", "A flag for kube-apiserver, kube-scheduler or kube-controller-manager.",
+        "--component-flag",
+        "A flag for kube-apiserver, kube-scheduler or kube-controller-manager, as if at the end of its "
+        "command line.",
         "COMPONENT:--flag=value", parse_component_flags, repeatable=True, providers=OWN)] = ()
     scheduler_name: Annotated[str, Option(
-        "--scheduler-name", "The schedulerName that pods ask for.", "NAME", _scheduler_name)] = ""
+        "--scheduler-name",
+        "The schedulerName that pods ask for. It chooses one of your profiles, or renames the default one. "
+        "The default is default-scheduler, or your first profile if none has that name.",
+        "NAME", _scheduler_name)] = ""
     scheduler_command: Annotated[tuple[str, ...], Option(
-        "--scheduler-command", "Run your own scheduler instead of kube-scheduler. No shell is used.",
+        "--scheduler-command",
+        "Run your own scheduler instead of kube-scheduler, with no shell and anew for each case. The "
+        "command needs {kubeconfig}, an administrator's kubeconfig, or {config}, a "
+        "KubeSchedulerConfiguration that names it. It must stay in the foreground and elect no leader, and "
+        "you should turn its ports off.",
         "'CMD {kubeconfig}'", SCHEDULER_COMMAND.parse, SCHEDULER_COMMAND.as_written, providers=OWN)] = ()
     drain_command: Annotated[tuple[str, ...], Option(
-        "--drain-command", "rollout: drain nodes with this, not `conformance drain`. No shell is used.",
+        "--drain-command",
+        "rollout: drain each node with this command, and not with `conformance drain`. It runs with no "
+        "shell, finds the cluster in KUBECONFIG, must move a pod at least once a minute, and exits 0 when "
+        "the node is safe to remove. The report shows the command, so pass secrets in the environment.",
         "'CMD {node}'", DRAIN_COMMAND.parse, DRAIN_COMMAND.as_written, providers=[LOCAL])] = ()
     autoscaler: Annotated[Path | None, Option(
         "--autoscaler", "autoscaling: your Cluster Autoscaler, built with its kwok provider.",
         "FILE", path_of, providers=[LOCAL])] = None
     timeout_scale: Annotated[float, Option(
-        "--timeout-scale", f"Multiply every time limit, such as the {Timeouts.wait_s} s of a wait.",
+        "--timeout-scale",
+        f"Multiply the suite's time limits, such as the {Timeouts.wait_s} s of a wait and the "
+        f"{Timeouts.start_s} s of a component's start. The time allowed for Kubernetes' own timers stays "
+        "the same. The default is 1.",
         "X", number_between(0.001, 1000, ""), "{:g}".format)] = 1
     # fmt: on
 

@@ -34,43 +34,73 @@ def _gate(text: str) -> str:
 class QualifyOptions:
     # fmt: off
     old: Annotated[Place | None, Option(
-        "--from", "What you run today: a release or a folder of programs. The default is in --snapshot.",
+        "--from",
+        "What you run today: a release, a vendor's version such as v1.34.2-eks-b3126f4, or a folder of "
+        "programs. The default is the version that --snapshot records. A vendor's version runs as the "
+        "nearest upstream release, unless your mirror has that build.",
         "VERSION|DIR", version_or_folder)] = None
     new: Annotated[Place | None, Option(
-        "--to", "What you want to run.", "VERSION|DIR", version_or_folder)] = None
+        "--to",
+        "What you want to run, written as for --from. An upgrade over several minors is judged one minor "
+        "at a time, and whatever blocks one of them blocks the whole.",
+        "VERSION|DIR", version_or_folder)] = None
     gate: Annotated[str | None, Option(
-        "--gate", "Qualify this feature gate on --kube-version or --bin-dir, instead of an upgrade.",
+        "--gate",
+        "Qualify this feature gate on --kube-version or --bin-dir, instead of an upgrade. The steps are "
+        "then preflight, scenarios, upgrade and cost. It does not go with --from, --to or --baseline.",
         "NAME", _gate)] = None
     steps: Annotated[tuple[QualifyStep, ...], Option(
-        "--step", "Run only this step, and give a verdict on it alone. The default is all that apply.",
+        "--step",
+        "Run only this step, and give a verdict on it alone. A step that you name is refused if it cannot "
+        "apply, and makes the verdict unknown if it does not finish. The default is all that apply.",
         parse=lambda names: tuple(each for each in QualifyStep if each in names),
         choices=[each.value for each in QualifyStep], repeatable=True)] = ()
     minutes: Annotated[float | None, Option(
-        "--minutes", f"The time limit; default {MINUTES} for each minor, {MINUTES_TO_REHEARSE} more with "
-        f"--snapshot, and {MINUTES_FOR_A_GATE} with --gate. On kind it is {TIMES_ON_KIND} times that.",
+        "--minutes",
+        f"The time limit, which starts once the programs are downloaded. The default is {MINUTES} for each "
+        f"minor, {MINUTES_TO_REHEARSE} more with --snapshot, and {MINUTES_FOR_A_GATE} with --gate; on kind "
+        f"it is {TIMES_ON_KIND} times that. If you give it, the search and disturb steps use the time that "
+        "is left.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "Your cluster, as `kubectl get` prints it. Both releases schedule its workloads.",
+        "--snapshot",
+        "Your cluster, from `conformance snapshot` or `kubectl get`. It is rehearsed, and its workloads "
+        "decide which defects block. It may be a pipe, except for the rehearsal step, which reads it "
+        "again.",
         "FILE", path_of)] = None
     manifests: Annotated[Path | None, Option(
-        "--manifests", "A file or a folder of your manifests, to find the workloads that a defect affects.",
+        "--manifests",
+        "A file or a folder of your rendered manifests. The new API server validates them, and their "
+        "workloads decide which defects block. They lack what webhooks and operators add, so give "
+        "--snapshot too.",
         "PATH", path_of)] = None
     cost_workloads: Annotated[tuple[Path, ...], Option(
         "--cost-workloads", "A file of your own workloads, which the cost step adds to the suite's.",
         "FILE", lambda texts: tuple(map(path_of, texts)), repeatable=True)] = ()
     cost_only: Annotated[tuple[str, ...], Option(
-        "--cost-only", "Measure the cost of only these workloads. * and ? are wildcards.",
+        "--cost-only", "Measure the cost of only these workloads. `*` and `?` are wildcards.",
         "GLOB", tuple, repeatable=True)] = ()
     accepted: Annotated[Path | None, Option(
-        "--accepted", "A file of the blocking findings that you accept.", "FILE", path_of)] = None
+        "--accepted",
+        "A file of the blocking findings that you accept, each with its id and a reason. "
+        "qualification.html has one to paste. A pattern that would accept nearly anything is refused.",
+        "FILE", path_of)] = None
     fail_on: Annotated[FailOn | None, Option(
-        "--fail-on", "With new-defect, every new defect blocks, whatever your workloads. Default blocker.",
+        "--fail-on",
+        "With `new-defect`, every new defect blocks, whatever your workloads, as you need if you qualify a "
+        "release for others. The default is `blocker`.",
         parse=FailOn, choices=[each.value for each in FailOn])] = None
     baseline: Annotated[Path | None, Option(
-        "--baseline", "An earlier run or qualification, whose results for --from are reused if they fit.",
+        "--baseline",
+        "An earlier run or qualification, for a machine that keeps no cache. Its results for --from are "
+        "reused if it had the same programs and options. If it fits no case or does not exist, the command "
+        "says so and goes on.",
         "DIR", path_of)] = None
     rejudge: Annotated[Path | None, Option(
-        "--rejudge", "Judge a stored qualification again, with other --accepted, --manifests or --fail-on.",
+        "--rejudge",
+        "Judge a stored qualification again, with no cluster. --accepted, --manifests and --fail-on "
+        "replace the stored ones, and the only other option is --out. No API server validates the new "
+        "manifests.",
         "DIR", path_of)] = None
     # fmt: on
 
@@ -119,10 +149,14 @@ class BisectOptions:
     bad: Annotated[Place | None, Option(
         "--bad", "A later release or folder, on which it fails.", "VERSION|DIR", version_or_folder)] = None
     between: Annotated[tuple[Place, ...], Option(
-        "--between", "A build to try, oldest first. By default the source's releases, or sibling folders.",
+        "--between",
+        "A build to try, oldest first. Between releases, the default is the first release of each minor "
+        "and then the patches of the last. Between folders, it is the folders beside them, in the natural "
+        "order of their names.",
         "VERSION|DIR", lambda texts: tuple(map(version_or_folder, texts)), repeatable=True)] = ()
     repeat: Annotated[int, Option(
-        "--repeat", "Run the case N times on each build, to catch a race.", "N", count_up_to(1000))] = 1
+        "--repeat", "Run the case N times on each build, to catch a race. The default is 1.",
+        "N", count_up_to(1000))] = 1
     # fmt: on
 
 

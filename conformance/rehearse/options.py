@@ -30,12 +30,17 @@ def _labels(texts: Sequence[str]) -> tuple[str, ...]:
 class RehearseOptions:
     # fmt: off
     snapshot: Annotated[Path | None, Option(
-        "--snapshot", "Your cluster, from `conformance snapshot` or `kubectl get`.", "FILE", path_of)] = None
+        "--snapshot", "Your cluster, from `conformance snapshot` or `kubectl get`. It is required.",
+        "FILE", path_of)] = None
     old: Annotated[Place | None, Option(
-        "--from", "What you run today: a release, or a folder of programs.",
+        "--from",
+        "What you run today: a release, or a folder of programs. With it, a step that has findings runs on "
+        "this release too, to tell which of them are new.",
         "VERSION|DIR", version_or_folder)] = None
     new: Annotated[Place | None, Option(
-        "--to", "What you want to run. Without --from, only this release is rehearsed.",
+        "--to",
+        "What you want to run, which is required. Without --from, only this release is rehearsed, and the "
+        "control-plane step only restarts it.",
         "VERSION|DIR", version_or_folder)] = None
     steps: Annotated[tuple[RehearsalStep, ...], Option(
         "--step", "Run only this step. The default is all four.",
@@ -45,12 +50,18 @@ class RehearseOptions:
         "--surge", "drain: add this many new nodes before their old ones are drained. The default is 0.",
         "N", _nodes)] = 0
     max_unavailable: Annotated[int | None, Option(
-        "--max-unavailable", "drain: how many nodes a pool may lack. The default is 1, or 0 with --surge.",
+        "--max-unavailable",
+        "drain: how many nodes of a pool are drained before their new nodes are added. The default is 1, "
+        "or 0 with --surge.",
         "N", _nodes)] = None
     in_place: Annotated[bool, Option(
-        "--in-place", "drain: uncordon each drained node, as kubeadm has it, and do not replace it.")] = False
+        "--in-place",
+        "drain: uncordon each drained node, as in an upgrade with kubeadm, and do not replace it. Its "
+        "local volumes then survive. It does not go with --surge.")] = False
     lose: Annotated[tuple[str, ...], Option(
-        "--lose", "zone-loss: lose the nodes with this label. The default is each zone in turn.",
+        "--lose",
+        "zone-loss: lose the nodes with this label, which some node must have. The default is each zone in "
+        "turn.",
         "LABEL=VALUE", _labels, repeatable=True)] = ()
     # fmt: on
 
