@@ -1,4 +1,5 @@
-# A workload of your own, for `conformance qualify --cost-workloads`. docs/cost.md gives the format.
+# A workload of your own, for `conformance qualify --cost-workloads`.
+# docs/generated/formats.md gives the format.
 schema: 1
 workloads:
   - name: batch

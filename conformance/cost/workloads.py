@@ -1,4 +1,4 @@
-"""Reads workloads from their files. docs/cost.md gives the format."""
+"""Reads the cost step's workloads from their files."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -67,22 +67,38 @@ class Until(FileModel, frozen=True):
     """The state that a step waits for. Each number is a multiple of the workload's size."""
 
     pods: Share | None = None
+    """All pods."""
     bound: Share | None = None
+    """The pods that have a node."""
     waiting: Share | None = None
     """The pods that the scheduler has refused, or that have a scheduling gate."""
     tried: Share | None = None
     """The pods that are bound or waiting."""
     bound_claims: Share | None = None
+    """The claims that have a volume."""
     attached: Share | None = None
+    """The volumes that are attached."""
 
 
 class WorkloadStep(FileModel, frozen=True):
+    """A step has exactly one action.
+
+    A manifest has no namespace. If its name has `$n` or `$node`, it stands for `size` objects. `$n` is a
+    number that no other run has, `$node` is each node in turn, and `$size` is the size of this run.
+    """
+
     create: Manifest | None = None
+    """One manifest to create."""
     patch: Manifest | None = None
+    """One manifest, as a JSON merge patch. It goes to the status subresource if it has `status`."""
     delete: Manifest | None = None
+    """One manifest, which names what to delete."""
     stop: Restartable = ""
+    """`kube-scheduler` or `kube-controller-manager`. A later step must start it."""
     start: Restartable = ""
+    """The program that an earlier step stopped."""
     until: Until = Until()
+    """The counts to wait for. Every step also waits until the programs are at rest."""
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:
@@ -97,15 +113,20 @@ class WorkloadStep(FileModel, frozen=True):
 
 class CostWorkload(FileModel, frozen=True):
     name: Annotated[str, from_text(_name)]
+    """Up to 40 lower-case letters, digits and dashes. `all` and `your-pods-*` are reserved."""
     summary: Line = ""
+    """A sentence for the page."""
     size: Annotated[int, Field(ge=2 * _SMALLER_BY, le=5000)] = 100
+    """The number by which costs are divided, from 8 to 5,000. The workload also runs at a quarter of it."""
     optional: bool = False
     """If true, it is no error that neither side serves one of its kinds."""
     batched: Several[Line] = ()
     """Requests, as VERB:RESOURCE, whose number depends on how many changes a controller takes in at once."""
     setup: Several[Annotated[Manifest, AfterValidator(_lasting)]] = ()
-    """The objects that are created once, before anything is measured, and that stay."""
+    """The manifests that are created once, before anything is measured, and that stay. They cannot be pods,
+    claims or volumes, or have a pod template."""
     steps: Annotated[Several[WorkloadStep], NOT_EMPTY]
+    """What is measured. What the steps create is deleted afterwards, but a patch is not undone."""
 
     @model_validator(mode="after")
     def _check_restarts(self) -> Self:
@@ -132,11 +153,22 @@ class CostWorkload(FileModel, frozen=True):
 
 
 class _WorkloadsFile(FileModel, frozen=True):
-    hint = "A file of workloads begins with `schema: 1`, and lists them under `workloads`. See docs/cost.md."
+    """A YAML file for `qualify --cost-workloads`, such as examples/cost-workloads.yaml.
+
+    The workloads run on 200 fake nodes in three zones. Each node has 64 CPUs, 256 GiB and a label `number`
+    from 0 to 199. The StorageClasses `local` and `attached` wait for a consumer, and only the second attaches
+    its volumes.
+    """
+
+    hint = (
+        "A file of workloads begins with `schema: 1`, and lists them under `workloads`. "
+        "See docs/generated/formats.md."
+    )
 
     shared: Any = None
     """A place for YAML anchors."""
     workloads: Annotated[Several[CostWorkload], NOT_EMPTY]
+    """They are added to the suite's own in clusters/cost-workloads.yaml."""
 
 
 def read_workloads(files: Sequence[Path]) -> list[CostWorkload]:

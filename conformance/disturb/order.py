@@ -59,5 +59,13 @@ def read_tried(folder: Path) -> dict[str, Counter[str]]:
 
 
 def write_tried(folder: Path, tried: dict[str, Counter[str]]) -> None:
+    """Write points.json.
+
+    `run --disturb` keeps this file in its --out folder, and first tries the points that earlier runs have
+    tried least. So a CI job that keeps the file goes on where it stopped.
+
+    - `schema`: 1.
+    - `tried`: For each release, how often each point was tried, by the id `CASE@POINT`.
+    """
     with plain_write_errors(folder):
         write_files(folder, {_FILE: json.dumps({"schema": SCHEMA, "tried": tried}, indent=1) + "\n"})

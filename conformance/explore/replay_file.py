@@ -33,22 +33,37 @@ def _step(written: Any) -> Step:
 
 
 class Replay(FileModel, frozen=True, str_strip_whitespace=True):
+    """The steps that reproduce one finding of `explore`, for `explore --replay`.
+
+    It does not hold the user's own configuration, so give those options again.
+    """
+
     hint = "Name a replay.json that `conformance explore` wrote."
 
     kind: str
+    """The kind of finding, as in findings.json."""
     subject: str
     """The name of the affected pod, claim or volume, the broken invariant or the crashed component."""
     steps: tuple[Annotated[Step, PlainValidator(_step)], ...] = Field(min_length=1, max_length=_MOST_STEPS)
+    """Each step has a verb with the name of an object, and then that object's traits, as in `{"create":
+    "node-2", "zone": "b"}`. conformance/steps/traits.py lists the traits."""
     summary: str = ""
+    """The finding in words."""
     version: str = ""
+    """The release to run. This and the other keys that are named like options apply unless the command line
+    has that option."""
     source: str = ""
+    """The value for --source."""
     feature_gates: str = ""
+    """The value for --feature-gates."""
     part: str = ""
     """The key of the scheduler's answer that differs, such as `nodes`, or what a controller left undone."""
     oracle: str = ""
     """The check (--oracle) that was running when an invariant broke or a component crashed."""
     against: str = ""
+    """The value for --against."""
     against_feature_gates: str = ""
+    """The value for --against-feature-gates."""
     replays: int = Field(1, ge=1, le=_MOST_REPLAYS)
     """How many times the steps are run, which is more than once for a race."""
 

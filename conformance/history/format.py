@@ -1,4 +1,30 @@
-"""Defines the history file. Each line is a JSON object with a `type` and `t`, the seconds since the start."""
+"""Defines the history file.
+
+A history has everything that was recorded during one case. Each line is a JSON object with a `type`, and with
+`t`, the seconds since the case began. The changes of one kind are in order. Across kinds, order them by
+`metadata.resourceVersion` and not by line. If `one_clock` is false, their order is not known.
+
+- `header`: It has `schema` (1), `scenario`, `one_clock` and `further_fields`. The last has, by kind, the
+  fields that invariants' `keeps` added to clusters/stored-fields.yaml. A history without it has whole
+  objects.
+- `change`: A watch event, with `kind`, `change` (`ADDED`, `MODIFIED` or `DELETED`) and `object`.
+- `action`: Something that the scenario or a fake did, with `actor` and `text`.
+- `component`: A component's `name` and `state`. If that is `running`, it has `version`, `emulated_version`,
+  `gates` and maybe the `settings` that the scenario set. If it is `crashed`, it has `detail`. The third state
+  is `stopped`.
+- `write`: An API write by the suite, which `export` reads. It has `method`, `path`, `body`, `after` (the
+  newest resource version seen before it) and `answer` (the kind and name of the response's object).
+- `hand-binding`: The `uid` of a pod that the scenario bound itself.
+- `pool`: The size of a storage pool, with `storage_class`, `node` and `bytes`.
+- `unmet`: An expectation that failed, with its `text`, and `since`, the time when the wait for it began.
+- `gap`: Changes of this `kind` may have been missed, for this `reason`.
+- `rollout`: A node rollout begins. It has `old_nodes`, the `pods` by the name of their StatefulSet, and the
+  `budget` of unavailable pods for each StatefulSet.
+- `drained`: In a rollout, the drainer of `node` has succeeded, so the node may be deleted.
+- `call`, `answer`: In a rollout, a call to the fake storage API and its answer. Both have `operation`,
+  `volume` and `node`. A call has its `attempt`, and an answer has `error`, which is empty on success.
+- `end`: The last entry of a complete history. Its `kinds`, if present, are those that were recorded.
+"""
 
 import json
 from collections.abc import Iterator
@@ -13,23 +39,22 @@ SCHEMA = 1
 
 Entry = dict[str, Any]
 
-# A redacted copy's header also has further_fields: the fields kept beyond clusters/stored-fields.yaml.
-HEADER = "header"  # schema, scenario, one_clock: whether resource versions order changes across kinds
-CHANGE = "change"  # kind, change, object
-ACTION = "action"  # actor, text
-COMPONENT = "component"  # name, state; when running version, emulated_version and gates, when crashed detail
-WRITE = "write"  # method, path, body, after: last resource version seen, answer: the response's kind and name
-HAND_BINDING = "hand-binding"  # uid of a pod that the scenario binds itself
-POOL = "pool"  # storage_class, node, bytes
-UNMET = "unmet"  # text of an expectation that has failed, since: when the scenario began to expect it
-GAP = "gap"  # kind, reason
-END = "end"  # kinds: those that were recorded. It is the last entry of a complete history
+HEADER = "header"
+CHANGE = "change"
+ACTION = "action"
+COMPONENT = "component"
+WRITE = "write"
+HAND_BINDING = "hand-binding"
+POOL = "pool"
+UNMET = "unmet"
+GAP = "gap"
+END = "end"
 
 # Only the history of a node rollout has these.
-ROLLOUT = "rollout"  # old_nodes, pods: names by workload, budget: the unavailable pods allowed per workload
-DRAINED = "drained"  # node: its drainer has succeeded, so the node may now be deleted
-CALL = "call"  # operation, volume, node, attempt: a call to the fake storage API begins
-ANSWER = "answer"  # operation, volume, node, error: empty if it succeeded
+ROLLOUT = "rollout"
+DRAINED = "drained"
+CALL = "call"
+ANSWER = "answer"
 
 _OF_ROLLOUTS = {ROLLOUT, DRAINED, CALL, ANSWER}
 TYPES = {HEADER, CHANGE, ACTION, COMPONENT, WRITE, HAND_BINDING, POOL, UNMET, GAP, END} | _OF_ROLLOUTS

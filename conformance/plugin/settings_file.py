@@ -1,4 +1,28 @@
-"""Reads the options that a team keeps in conformance.toml, or under [tool.conformance] in pyproject.toml."""
+"""Reads the settings file.
+
+conformance.toml, or `[tool.conformance]` in pyproject.toml, gives defaults to `run`, `qualify`, `bisect`,
+`explore`, `doctor`, `check` and plain pytest. Only the current folder's file is read. `--settings FILE` names
+another, and `--settings /dev/null` reads none.
+
+```toml
+kube-version = ["1.33", "1.34"]
+cluster-config = "cluster/kubeadm.yaml"
+component-flag = ["kube-controller-manager:--pvclaimbinder-sync-period=5s"]
+feature-gates = { SchedulerAsyncPreemption = true }
+known-defects = ["conformance/known-defects.yaml"]
+invariants = ["conformance/invariants.py"]
+workers = 4
+```
+
+A key is the name of an option of `run`, and `workers` is `-n`. `schema` may be left out, and is 1. Relative
+paths start at the file's folder. An option on the command line replaces its key, and any of --only, --plugin
+and --profile replaces all three. But --component-flag, --invariants and --known-defects add to the file's
+values.
+
+`explore`, `qualify` and `bisect` name the keys that they have no option for. `qualify` and `bisect` refuse
+the keys that would change what they test: `fail-on`, `strict`, `flip-gate`, `disturb`, `disturb-seconds`,
+`race`, a `profile` other than `core`, and a `provider` other than `local`. `qualify` also takes `kind`.
+"""
 
 import os
 import shlex

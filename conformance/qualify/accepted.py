@@ -15,15 +15,28 @@ _MOST_MIB = 1
 
 class _Entry(FileModel, frozen=True):
     id: Annotated[Line, NOT_EMPTY]
+    """An id from qualification.html, in which `*` stands for any text and `?` for any character. A pattern
+    that would accept nearly anything is refused: unless it begins with an area or a namespace, it must spell
+    out three characters in a row and match at most a fifth of the known defects."""
     reason: Annotated[Line, NOT_EMPTY]
+    """Why this does not block you. The page shows it."""
 
 
 class _AcceptedFile(FileModel, frozen=True):
+    """A YAML file for `qualify --accepted`, such as examples/accepted.yaml.
+
+    It can accept a blocker, a failure that could not be told from a race, and a gap in the input, such as
+    `manifests.unread:...`, `snapshot.incomplete:...`, `snapshot.fits-nowhere:...` or `snapshot.refused`. It
+    cannot accept a lack of checks. A known defect has the id of its entry. Another failure has the id of its
+    case, with `:unlisted` added if a defect has that id too. With several hops, an id counts in all of them.
+    """
+
     hint = (
         "An --accepted file has `schema: 1`, and under `accepted:` an `id` and a `reason` for each blocker."
     )
 
     accepted: Several[_Entry] = ()
+    """The findings that do not block."""
 
 
 def read_accepted(file: Path, listed: Collection[str]) -> dict[str, str]:

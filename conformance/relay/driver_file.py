@@ -28,21 +28,54 @@ class DriverPools(FileModel, frozen=True):
     """The storage pools that the driver has on each node. A full pool answers ResourceExhausted."""
 
     parameter: str
+    """The StorageClass parameter that chooses a pool."""
     names: list[str] = Field(min_length=1)
+    """The values of that parameter."""
     bytes: int = Field(gt=0)
+    """The size of each pool."""
 
 
 class CsiDriver(FileModel, frozen=True, str_strip_whitespace=True):
-    hint = "A CSI driver's file begins with `schema: 1`. docs/csi-drivers.md has an example."
+    """A YAML file for --csi-driver, which starts a driver on each fake node of the local provider.
+
+    ```yaml
+    schema: 1
+    name: local.csi.example.com
+    command: [my-driver, "--endpoint=unix://{socket}", "--node-id={node}", "--name={driver}"]
+    parameters: {thin: "true"}
+    topology_key: csi.example.com/node
+    abilities: [capacity, ReadWriteOncePod]
+    ```
+
+    If the driver reports another name or topology than this file gives, the case is an `error`. `command` and
+    `environment` can have placeholders. `{socket}` is the path to listen at, and is required. `{node}` is the
+    node's name, and `{folder}` is the folder of this file. `{state}` is an empty folder, which is the
+    driver's working directory and is removed after the case. `{driver}` is the name to register under:
+    `publishing.` or `silent.` and then `name`, for a CSIDriver with or without `storageCapacity`. Without
+    `{driver}`, the driver keeps its one name, and a case that needs both is skipped.
+    """
+
+    hint = "A CSI driver's file begins with `schema: 1`. docs/generated/formats.md has an example."
 
     # The length leaves room for the prefix that `name_for` adds.
     name: str = Field(pattern=r"^[a-z0-9]([a-z0-9.-]{0,50}[a-z0-9])?$")
+    """The driver's name, of at most 52 characters."""
     command: Words = Field(min_length=1)
+    """It runs with no shell, and must serve the identity, controller and node services at `{socket}`. The
+    program and `csi-provisioner` are looked for in --csi-bin-dir, beside this file, and on PATH."""
     environment: Mapping[str, Text] = {}
+    """Further environment variables. KUBECONFIG names the suite's cluster."""
     parameters: Mapping[str, Text] = {}
+    """The parameters of the StorageClass."""
     topology_key: str = ""
+    """The driver's one topology key, whose value must be the node's name. `capacity` and `pools` need it.
+    Without it, a failing case with several nodes is skipped, since scenarios assume node-local volumes."""
     abilities: Several[Annotated[str, from_text(lambda text: one_of(_ABILITIES, text))]] = ()
+    """`capacity` if the driver answers GetCapacity, `MODIFY_VOLUME` if it takes a VolumeAttributesClass, and
+    its modes besides ReadWriteOnce and Filesystem: `Block`, `ReadOnlyMany`, `ReadWriteMany` and
+    `ReadWriteOncePod`. A case that needs another ability is skipped."""
     pools: DriverPools | None = None
+    """Without pools of a fixed size, the cases that set a pool's size are skipped."""
     file: Path
     """The path of the file. This field is not written in the file."""
 

@@ -12,6 +12,21 @@ _MOST_SHOWN = 10
 
 
 def explanation_json(found: PodExplanation) -> str:
+    """Return the one object that `explain --json` prints.
+
+    The object goes to standard output, and progress goes to standard error.
+
+    - `pod`, `release`: The pod as NAMESPACE/POD, and the release whose scheduler answered.
+    - `fits`: The nodes on which the pod fits.
+    - `nodes`: Every other node, with a list of reasons in the scheduler's words. They are from the first
+      filter that refuses the node, so a later filter may refuse it too.
+    - `preemption`: Its `nodes` maps each node on which preemption would make room to the `pods` to evict and
+      the number of `budget_violations`. If there is no such node, `why_not` has the scheduler's words.
+    - `defects`: If the pod is Pending although it fits, the known defects that could strand it. Each has the
+      keys of `scenarios[].defect` in report.json.
+    - `bound_to`, `gates`: The pod's node or null, and its scheduling gates.
+    - `not_checked`: What the snapshot lacks, and what the copy refused or left out.
+    """
     answer = found.answer
     document = {
         "pod": found.pod,

@@ -121,6 +121,37 @@ class Page:
                 yield Part(section, f"{title} ({len(items)})", items)
 
     def as_json(self) -> dict[str, Any]:
+        """Return the content of qualification.json.
+
+        This is the answer of `conformance qualify`. The files qualification-evidence.json and cost/cost.json
+        beside it are not for scripts. `--rejudge` reads the first, which has the results of the cases, the
+        defects as they were listed, and the names, files and triggers of the user's workloads. It has none of
+        their fields, unless the API server quoted one in a refusal.
+
+        - `schema`, `seconds`, `written`: 1, the time that the checks took, and when the file was written.
+        - `verdict`: `go`, `no-go` or `unknown`. It is `unknown` until the command ends.
+        - `from`, `to`, `gate`: The two sides in words, and the gate in --gate or null.
+        - `recommended`: The later patch release of the new minor that has the fewest blockers, or null if
+          none has fewer than the tested one. It is chosen from the known-defects files, and was not run.
+        - `hops`: For an upgrade over several minors, the `id`, `from`, `to` and `verdict` of each hop.
+        - `cluster`: The kubeconfig context that the snapshot records, or null.
+        - `inputs`: The names of the `snapshot`, `manifests`, `cluster-config` and `scheduler-config` files.
+        - `next_step`: What to do next, in words.
+        - `blockers`, `accepted`: What blocks, and what would block without --accepted.
+        - `warnings`: What deserves attention and does not block.
+        - `new_defects`, `fixed_defects`, `remaining_defects`: The known defects of only the new side, of only
+          the old side, and of both.
+        - `dormant_defects`: The known defects that need a gate or a controller that is off.
+        - `changes`: Changed behaviour.
+        - `lost_cures`: The gate settings that avoid a defect and that the new side refuses.
+        - `gates`: Every feature gate that changed, including those that the page leaves out. The removal of a
+          gate that was already locked is not noticed.
+        - `costs`: Every figure of the cost step, for each pod. It has the `workload`, `component` and
+          `metric`, the values `before` and `after`, whether it has `regressed`, and the number of `rounds`.
+          Its `ratio` or `difference` has a `value`, and a 95 % interval from `low` to `high`. So has its
+          `growth`, which compares the workload's full size with a quarter of it and may be null.
+        - `checked`, `not_checked`: What was and was not checked.
+        """
         lists = {section.value: list(map(_as_json, items)) for section, items in self.items.items()}
         doubts = [{**each, "decides": True} for each in lists.pop(Section.DOUBTS)]
         return {
@@ -210,6 +241,37 @@ def _items_of(verdict: Verdict) -> Items:
 
 
 def _as_json(item: Item) -> dict[str, Any]:
+    """Return one item of a list in qualification.json.
+
+    The items of every list but `hops` and `costs` have an `id` and a `summary`, and may have these keys.
+
+    - `detail`, `upstream`, `command`: More words, a link, and a command that shows the finding again.
+    - `hops`: With several hops, the ids of the hops that have this item.
+    - `reason`: In `accepted`, the user's reason.
+    - `decides`: In `not_checked`, this item keeps the verdict from `go`.
+    - `severity`, `effect`, `trigger`, `lasts`, `workaround`, `fixed_in`, `gates`, `gates_off`,
+      `controllers_off`: A known defect has these, as in `scenarios[].defect` of report.json.
+    - `shown`: Whether a case showed the known defect.
+    - `workloads`, `files`: The user's workloads that have all of the defect's triggers, or null if that is
+      not known; and the manifest files of each.
+    - `spared`: Why a defect is only a warning, or null. `no-workload`: no workload has all of its triggers.
+      `no-setting`: it needs an extender or `addedAffinity`, which the tested configuration lacks.
+      `new-feature`: no workloads were given, and it needs a field or an API that the old side has off.
+      `low-severity`: its severity is low. `not-new`: the old side has it too, with a milder effect.
+    - `objects`, `nodes`: A finding of the preflight has the `name` and `file` of each object, or the nodes
+      whose kubelets are outside the supported skew.
+    - `step`, `kind`, `workload`, `nodes`: A finding of the rehearsal has these, as in rehearsal.json.
+    - `before`, `after`: For a workload that may go to other nodes, its nodes on each side.
+    - `functions`, `profiles`: A finding about a cost figure has that figure's keys. It may also have the
+      functions that grew most, and the paths of both sides' profiles for `go tool pprof`.
+    - `change`: In `gates`, one of `default-on`, `default-off`, `locked-on`, `locked-off`, `stable`,
+      `deprecated` or `removed`.
+    - `defects`: In `lost_cures`, the defects that the setting avoided.
+    - `cases`, `fields`: The cases that were left undecided, or the new API fields that the search does not
+      vary.
+    - `release`, `source`: Which --source supplied a release.
+    - `asked`, `ran`: The release that was asked for, and the one that ran in its place.
+    """
     optional = {"detail": item.detail, "upstream": item.upstream, "command": item.command}
     given = {name: value for name, value in optional.items() if value}
     return {"id": str(item.id), "summary": item.summary, **given, **item.facts}

@@ -88,6 +88,13 @@ class RehearsalPage:
         return text
 
     def as_json(self) -> dict[str, Any]:
+        """Return the content of rehearsal.json.
+
+        - `schema`, `written`: 1, and when the file was written.
+        - `not_checked`: Each item has an `id`, a `summary` and `decides`. If that is true, the exit code is
+          not 0.
+        - `always_faked`: The parts that are fake in every rehearsal.
+        """
         fields = asdict(self.rehearsal)
         findings = [
             {

@@ -35,42 +35,34 @@ class ReleaseRange:
 
 @dataclass(frozen=True)
 class Defect:
+    """An entry of a known-defects file. defects_file.py describes the fields that users write."""
+
     scenario: str
-    """The id of a scenario, with or without parameters, or a pattern as for --only."""
     affected: tuple[ReleaseRange, ...]
     upstream: str
     summary: str
     place: str
     """The file and line that list it."""
     fails: tuple[str, ...] = ()
-    """How each expected failure begins; * stands for any text."""
     intermittent: bool = False
     of_autoscaler: bool = False
     """Whether `affected` lists releases of the autoscaler instead of Kubernetes."""
     found_as: tuple[str, ...] = ()
-    """The ids under which `explore` finds it; * stands for any text."""
     traits: tuple[str, ...] = ()
-    """A finding of `explore` matches only if its shrunk case uses all of these fields and actions."""
     gate: str = ""
-    """A difference between two releases matches only if it goes away when both set this gate alike."""
     is_deliberate: bool = False
     """Whether Kubernetes made this change on purpose. If so, `affected` lists the releases that have it."""
     up_to: float = 0
-    """For a deliberate rise in the costs that `found_as` names, the most that it explains."""
     effect: str = ""
     triggers: tuple[str, ...] = ()
-    """The effect and the triggers are names in defect-terms.yaml."""
     gates: tuple[str, ...] = ()
     """The gates that the defect needs on. `with_needs` adds the gates that its triggers and its case need."""
     component: str = ""
-    """The component that has the defect, if the known-defects file names one."""
     controllers: tuple[str, ...] = ()
     """The controllers that must run for the defect to show. `with_needs` takes them from its case."""
     cure: Gates = field(default_factory=dict, hash=False)
-    """The gate settings that avoid the defect."""
     workaround: str = ""
     id: str = ""
-    """The name by which a user accepts the defect. All entries of one defect have the same id."""
     earlier_id: str = ""
     """The id that release 0.1.0 showed for this entry, which users' --accepted files may still have."""
 

@@ -1,4 +1,4 @@
-"""Reads known-defects files. docs/known-defects.md gives their format."""
+"""Reads known-defects files."""
 
 import hashlib
 import re
@@ -173,37 +173,122 @@ class _Span(FileModel, frozen=True):
 
 
 class _Defect(FileModel, frozen=True):
-    """An entry under `defects`. Its fields have the same names as in `Defect`."""
+    """A bug, which turns one failure of a case into the outcome `known-defect`.
+
+    ```yaml
+    schema: 1
+    defects:
+      - id: acme.capacity-rounded-down
+        scenario: capacity.exact-fit
+        summary: Our scheduler build rounds capacity down
+        affected: {from: 1.34.0, fixed: 1.34.5}
+        upstream: https://issues.example.com/123
+        fails: Expected pod * to be accepted by node-2, but it was refused
+    ```
+    """
 
     id: Line = ""
+    """The name by which --accepted knows the defect. Entries that share it count as one defect. The default
+    is the id of the other entries with this summary, or else the first one's `scenario`, with a digest of the
+    summary if another defect has that scenario too. Give an id if you may reword the summary."""
     scenario: Annotated[Line, NOT_EMPTY]
+    """A scenario's id, with or without parameters, or a pattern as for --only. It may end in the `@POINT` of
+    a --disturb case. An entry that matches no scenario gives a warning. It is an error if the whole suite is
+    loaded and has that area, which is the part of an id before the dot."""
     affected: Annotated[Several[Annotated[ReleaseRange, PlainValidator(_releases)]], NOT_EMPTY]
+    """`all`, a version such as `1.34` or `1.34.3`, a range `{from: A, fixed: B}`, or a list of these. B is
+    the first good release, and one of the bounds may be left out. `1.38.0-rc.1` and `1.38.0+vendor.2` count
+    as 1.38.0, unless a bound has a suffix too."""
     upstream: Annotated[str, from_text(_upstream)]
+    """A link, which reports show on every release, or `unreported`."""
     fails: Annotated[Several[Annotated[str, from_text(_failure_pattern)]], NOT_EMPTY]
+    """How the failure's message begins, with `*` for any text, or a list of such beginnings. Copy enough from
+    the report to tell this bug from other failures. A duration such as `after 20.0 s` matches any duration,
+    and the former words `witness` and `played` match `sentinel` and `fake`. Write real nodes as `node-1`,
+    `node-2` and so on, in the order in which the scenario leased them. To match a broken invariant, spell out
+    its name or its demand, as in `*(invariant no-component-crashed)` or `Expected kube-scheduler to keep
+    running`."""
     intermittent: bool = False
+    """`true` for a race. A case that passes is then `passed`, and not `fixed`."""
     summary: Line = ""
+    """One line for the report. Entries with one id must have the same summary, or leave it out."""
     of_autoscaler: Annotated[bool, from_text(_is_autoscaler)] = Field(False, alias="program")
+    """`kubernetes`, which is the default, or `cluster-autoscaler` if `affected` has the autoscaler's
+    versions. A build of the autoscaler that has no version matches only `all`."""
     found_as: Several[Line] = ()
+    """The ids under which `explore` finds the defect, with `*` for any text. They must spell out the broken
+    invariant or the crashed component, if there is one. Only a crash is matched by its id alone, and other
+    findings need `traits` too. A defect explains a difference if just one of the two releases has it."""
     traits: Several[Line] = ()
+    """A finding matches only if its shrunk case has all of these. Write them as findings.json does, as in
+    `pod.port`, `question.operator=NotIn`, `pod.anti_affinity=several`, `node.volume_limit=none` (taken away),
+    `node.delete`, `pod.matches_itself` (by its affinity), `question.best_effort`, `attachment.in_use` (by a
+    pod on its node) or `attachment.left_over`. `*` stands for any text, and `a or b` for either."""
     effect: Annotated[str, _term("effects")] = ""
+    """A name from clusters/defect-terms.yaml, such as `stall` or `crash`. It gives the report's words, the
+    severity, and how long the harm lasts. In `qualify`, a new defect with no effect counts as severe enough
+    to block."""
     triggers: Several[Annotated[str, _term("triggers")]] = Field((), alias="trigger")
+    """One or more names from clusters/defect-terms.yaml, such as `anti-affinity`. The defect needs all of
+    them, and `qualify` looks for them in the user's workloads."""
     gates: Several[Annotated[str, from_text(_gate)]] = ()
+    """The feature gates that must be on. The suite adds the gate behind each trigger. If `scenario` is not a
+    pattern, it also adds the gates and controllers that the scenario turns on. A report says that the defect
+    cannot occur if one of them is off."""
     component: Annotated[str, from_text(lambda text: one_of(KUBE_COMPONENTS, text.lower()))] = ""
+    """The program that has the defect: `kube-apiserver`, `kube-controller-manager` or `kube-scheduler`. The
+    gates count in that program, unless one is written as `kube-apiserver:Name`. With neither, a gate that the
+    scheduler reads counts there, and any other gate is off only if it is off in all three programs."""
     cure: Annotated[Gates, PlainValidator(_cure)] = Field({})
+    """The gate settings that avoid the defect, as in `SchedulerQueueingHints=false`. Reports offer them on
+    the releases that accept them."""
     workaround: Line = ""
+    """Any other workaround, in words."""
 
 
 class _Change(FileModel, frozen=True):
-    """An entry under `changes`: an intended change in Kubernetes. Its fields are named as in `Defect`."""
+    """An intended change in Kubernetes, which explains a difference or a rise in cost.
+
+    An entry for a difference needs `gate`, `traits` or both. An entry for a cost needs `up_to`. It counts
+    when an upgrade reaches `since`, and when its `gate` is qualified.
+
+    ```yaml
+    changes:
+      - scenario: filter.pod-level-requests-are-counted
+        summary: Pod-level requests count by default
+        since: 1.34.0
+        upstream: https://github.com/kubernetes/enhancements/issues/2837
+        found_as: differs.*
+        gate: PodLevelResources
+        traits: "*.pod_cpu"
+      - scenario: scale.nomination-writes
+        summary: A pod that waits for its volumes is nominated, which takes a write
+        since: 1.35.0
+        upstream: https://github.com/kubernetes/enhancements/issues/5278
+        gate: NominatedNodeNameForExpectation
+        found_as: cost.*:kube-scheduler:requests:PATCH:pods/status
+        up_to: 1.1
+    ```
+    """
 
     scenario: Annotated[Line, NOT_EMPTY]
+    """A scenario that shows the change."""
     summary: Annotated[Line, NOT_EMPTY]
+    """One line for the report."""
     affected: Annotated[tuple[ReleaseRange, ...], PlainValidator(_since)] = Field(alias="since")
+    """The first release with the change. If it was backported, list the first release of each minor."""
     upstream: Annotated[str, from_text(_upstream)]
+    """A link, or `unreported`."""
     found_as: Annotated[Several[Line], NOT_EMPTY]
+    """The ids of the findings, with `*` for any text. For a cost, all of them begin with `cost.`."""
     gate: Annotated[Line, NOT_EMPTY] = ""
+    """The shrunk case runs again with this gate set alike on both sides, and the difference must go away. The
+    entry also explains a comparison of this gate's two states."""
     traits: Annotated[Several[Line], NOT_EMPTY] = ()
+    """As for a defect."""
     up_to: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0
+    """The largest rise that the entry explains. It is in percent for `cpu`, `allocations` and `attempts`, and
+    otherwise an amount for each pod."""
 
     @model_validator(mode="after")
     def _check_cause(self) -> Self:
@@ -222,7 +307,11 @@ class _Change(FileModel, frozen=True):
 
 
 class _File(FileModel, frozen=True):
-    hint = "A known-defects file begins with `schema: 1`. docs/known-defects.md lists its keys."
+    """A YAML file for --known-defects, whose entries are added to the suite's. The option can be repeated."""
+
+    hint = "A known-defects file begins with `schema: 1`. docs/generated/formats.md lists its keys."
 
     defects: Several[_Defect] = ()
+    """The suite's own are in clusters/known-defects.yaml."""
     changes: Several[_Change] = ()
+    """The suite's own are in clusters/deliberate-changes.yaml."""

@@ -58,6 +58,7 @@ class ProgramOrigin(TypedDict):
     name: str
     version: str
     source: str
+    """The --source that supplied the program."""
     folder: str
 
 
@@ -70,6 +71,7 @@ class Restart(TypedDict):
     component: str
     version: str
     emulated_version: str | None
+    """Components report this from Kubernetes 1.34 on."""
     gates: dict[str, bool]
     """Only the gates that the scenario set at a restart."""
 
@@ -82,14 +84,17 @@ class Flip(TypedDict):
     case: str
     """The case's id without the gate's parameter, so that both runs share it."""
     without: NotRequired[list[str]]
-    """The programs that at some time ran without this gate setting, as an older release may have to."""
+    """The programs that at some time ran without this gate setting, as an older release may have to. It is
+    absent if there are none."""
 
 
 class Chart(TypedDict):
     """Counts over time."""
 
     seconds: list[Seconds]
+    """The times at which the counts were taken."""
     series: dict[str, list[int]]
+    """The counts of each series. If it rises and falls, each is the peak since the previous time."""
     limits: NotRequired[dict[str, int]]
     """The highest allowed value of each series that is judged by its peak."""
 
@@ -97,7 +102,7 @@ class Chart(TypedDict):
 class Span(TypedDict):
     since: Seconds
     until: Seconds | None
-    """It is None if the span lasts to the end of the case."""
+    """It is null if the span lasts to the end of the case."""
     phase: str
     """One of waiting, selected, nominated, volume, bound, up or down."""
     text: str
@@ -114,6 +119,7 @@ class TimelineStep(TypedDict):
     t: Seconds
     text: str
     has_failed: NotRequired[bool]
+    """Only the step that failed has this."""
 
 
 class Unmet(TypedDict):
@@ -127,19 +133,24 @@ class Timeline(TypedDict):
 
     seconds: Seconds
     lanes: list[Lane]
+    """A lane for each pod, claim and attachment, and for each node or component that changed."""
     steps: list[TimelineStep]
     unmet: Unmet | None
+    """The expectation that failed, and the time spent waiting for it."""
     is_cut: bool
+    """Whether the timeline is truncated."""
 
 
 class ShardOf(TypedDict):
     index: int
+    """The number of this shard, from 1 to `count`."""
     count: int
     cases: int
     """The number of cases in all shards together."""
     selection: str
     """A digest of the ids of those cases, and of the options that decide outcomes."""
     versions: list[str]
+    """The releases of all shards together."""
 
 
 class Disturbed(TypedDict):
@@ -155,17 +166,23 @@ class DefectNote:
     """Describes a known defect for an operator: its severity, its trigger, and what to do about it."""
 
     id: Annotated[str, Field(default="")]
-    """Older versions of the suite stored no id, so `read_report` fills in the summary."""
+    """The name by which --accepted knows the defect. If an old report has none, the summary is used."""
     summary: str
     severity: str = UNRATED
+    """One of critical, high, unrated, medium or low. It rates the effect, and not how likely that is."""
     effect: str = ""
+    """What goes wrong, in words."""
     trigger: str = ""
+    """What makes it go wrong, in words."""
     lasts: str = ""
+    """How long the harm lasts."""
     workaround: str = ""
     fixed_in: str = ""
+    """The first later release with the fix, if one is known."""
     upstream: str = ""
     """The link to the upstream bug report, if there is one."""
     gates: list[str] = field(default_factory=list)
+    """The feature gates that the defect needs."""
     gates_off: list[str] = field(default_factory=list)
     """The gates that the defect needs, and that are off unless a scenario turns them on."""
     controllers_off: list[str] = field(default_factory=list)
@@ -192,24 +209,69 @@ class Skip:
 
 @dataclass
 class CaseResult:
+    """The result of one case. In a run of several releases, `id` and `version` together name it."""
+
     id: str
     cluster: str | None = None
+    """The id of its entry in `clusters`."""
     outcome: str = Outcome.ERROR.value
+    """One of passed, failed, known-defect, fixed, flaky, error or skipped."""
     duration_s: Seconds = 0.0
     reason: str = ""
-    """The explanation for people. Code reads `failures`, `skip`, `defect` and `is_unfinished` instead."""
+    """The explanation for people, whose wording may change. Scripts should read `failures`, `skip`, `defect`
+    and `is_unfinished`. If an old report lacks those, `compare` and `merge` recover them from this."""
     upstream: list[str] = field(default_factory=list)
+    """Links to the upstream issues, KEPs and bug reports."""
     measurements: dict[str, Measurement] = field(default_factory=dict)
+    """What the scenario measured. Each value is a number, or a map from names to numbers.
+
+    - `nodes`, `pods`, `bound`: In the scale profile, the counts of nodes, pods and bound pods.
+    - `rejections`: How often the provisioner removed a claim's selected node.
+    - `wall_s`, `pods_per_s`: The time from the first pod's creation to the last binding, and the rate.
+    - `to_99_percent_s`: The time until 99 % of the pods were bound, if that many were.
+    - `slowdown`: The rate without volumes divided by this case's rate, if the run has the matching
+      `scale.no-volumes` case.
+    - `binding_latency_s`: The `p50`, `p90`, `p99` and `max` of the time from a pod's creation to its binding,
+      as the watch showed them.
+    - `api_latency_ms`: The `mean`, `p50`, `p90` and `p99` of the API server's own histogram, without watches.
+      Its first bucket ends at 5 ms, and the percentiles are interpolated.
+    - `api_writes_per_pod`: The writes by resource, and their total as `all`, from the API server's counters.
+    - `capacity_writes_per_s`: The rate of changes to CSIStorageCapacity objects.
+    - `cpu_s`, `peak_mb`: The CPU time and peak memory of each program. `harness` is the process that runs the
+      case, with the fakes, the history and the invariants.
+    - `waves`, `fragmented_pods`, `fragmented_gib`: In `scale.churn`, the number of waves, and the `mean` and
+      `max` of what still waited after a wave although the cluster as a whole had room.
+    - `api_writes_per_pod.KIND.gate_STATE`: In `scale.nomination-writes`, the writes by resource. KIND is
+      `volume` or `no_volume`, and STATE is `on` or `off`.
+    - `api_calls_per_pod.KIND.gate_STATE`: In `scale.gate-cost`, the reads and writes by verb and resource.
+    - `filter_latency_us`, `prefilter_latency_us`, `attempt_latency_ms`, `throughput_per_s`: In the
+      `scale.*-cost` cases, the medians with the feature `on` and `off`. A latency is the mean of the
+      scheduler's histogram. Throughput is counted from a round's first binding to its last.
+    - `NAME_ratio`: For each of those four, on divided by off. It has the `median`, `min` and `max` over pairs
+      of rounds whose order alternates, and the 95 % interval of their trimmed mean from `low` to `high`.
+    - `pairs`: In `scale.gate-cost`, the number of pairs of rounds. The other cost cases run six.
+    - `rollout_s`, `peak_unavailable`, `peak_detaches`: In the rollout profile, the rollout's duration, and
+      the most pods that were unavailable and the most detaches that were in flight at one time.
+    - `calls`, `peak_calls`, `retries`, `throttled`: The calls to the fake storage API: all of them, the most
+      in one second, those that were retries, and those that it throttled.
+    - `flaps`: How often a detaching volume came back into `volumesAttached`, if the case fakes that.
+    - `rounds`, `nodes_added`, `linear_rounds`: In the autoscaling profile, the rounds of scale-up, the nodes
+      that they added, and the rounds for the same number of pods that wait only for CPU.
+    """
     version: str = ""
     """The Kubernetes release that the case was meant for, since one run may test several."""
     meaning: str = ""
+    """The sentence that says what must hold."""
     rerun: str = ""
+    """The command that runs this case again."""
     bundle: str | None = None
     """The name of the folder with the evidence, beside report.json."""
     intermittent: bool = False
     """Whether a known defect of this case is a race on this release, so that a pass proves little."""
     restarts: list[Restart] = field(default_factory=list)
+    """An entry for each start of a component with another program, gate or emulated version."""
     flip: Flip | None = None
+    """It is null without --flip-gate."""
     chart: Chart | None = None
     timeline: Timeline | None = None
     gates: dict[str, bool] = field(default_factory=dict)
@@ -219,12 +281,16 @@ class CaseResult:
     kubectl: str | None = None
     """Under --keep-on-failure, a command that shows the cluster as the case left it."""
     fault: str | None = None
-    """Under --disturb, a description of the fault that was injected."""
+    """Only under --disturb: a description of the fault that was injected."""
     defect: DefectNote | None = None
+    """Only a case that showed a known defect has this."""
     samples: dict[str, list[FiniteFloat]] = field(default_factory=dict)
-    """Under --repeat, the value of each of `figures` in every run."""
+    """Only under --repeat, where `measurements` are those of one run: each measurement's value in every run.
+    A nested measurement has a name like `cpu_s.etcd`."""
     failures: list[Failure] = field(default_factory=list)
+    """The first five failures. It is absent if nothing failed."""
     skip: Skip | None = None
+    """Only a skipped case has this."""
     nodes: str = ""
     """Whether the case had `real` kubelets or `fake` nodes. It is empty if it had no cluster."""
     is_unfinished: bool = False
@@ -292,21 +358,43 @@ class CaseResult:
 
 @dataclass
 class Report:
+    """The result of a run, for scripts, `compare` and `merge`."""
+
     clusters: list[dict[str, Any]] = field(default_factory=list)
+    """The clusters that the cases ran on.
+
+    - `id`, `provider`, `startup_s`: The cluster's name in this run, its provider, and its time to start.
+    - `storage`: The value of --storage. It is `class NAME` for an existing cluster's StorageClass, and
+      `driver NAME` with --csi-driver.
+    - `simulated`: The parts that were fake.
+    - `components`: The `version`, `gates` and `emulated_version` (or null) that each program reported when
+      the cluster started. On an existing cluster, a version or a gate can be `"unknown"`.
+    - `others`: The versions of the kubelet, the node image, the CSI programs and the autoscaler, and the name
+      of the drainer.
+    - `configuration`: It is null or absent if the suite did not set up the control plane. Otherwise it has
+      `base` (`tuned` or `stock`), `scheduler_name`, and four lists of text about the user's settings:
+      `taken`, `replaced`, `left_out` and `turned_off`.
+    """
     scenarios: list[CaseResult] = field(default_factory=list)
+    """An entry for each case."""
     shard: ShardOf | None = None
+    """It is null without --shard."""
     fail_on: list[str] = field(default_factory=list)
+    """The outcomes that --fail-on named."""
     options: dict[str, str] = field(default_factory=dict)
-    """The options that decide outcomes, by flag. A program or a file appears as a digest of its content."""
+    """The options that decide outcomes, by flag, with `""` for a default. A program, a file or the drain
+    command appears as a digest of its content. A merged report has the options that its parts agree on."""
     disturbance: Disturbed | None = None
+    """Only under --disturb. Each point at which the fault fired is a case in `scenarios`."""
     mixed_programs: str = ""
     """Each program with its version, if the programs are not all of the same Kubernetes release."""
     sources: dict[str, str] = field(default_factory=dict)
-    """The source that supplied each release. Programs from a folder, an image or a cluster have none."""
+    """The source that supplied each release, as in `{"1.35.4": "go"}`. Programs from a folder, an image or a
+    cluster have none."""
     programs: list[ProgramOrigin] = field(default_factory=list)
     """The origin of each program, if a folder held only some of them."""
     plugins: list[str] = field(default_factory=list)
-    """The names in --plugin, if only their cases were selected."""
+    """The names in --plugin, with each controller's name in full."""
     written: str = ""
     """When the report was written, in ISO 8601."""
 
@@ -381,6 +469,18 @@ class Report:
         return ExitCode.USAGE if self.disturbance and not self.disturbance["fired"] else ExitCode.OK
 
     def to_json(self) -> dict[str, Any]:
+        """Return the content of report.json, to which `write_report` adds `flip`.
+
+        The keys `not_checked`, `options`, `disturbance`, `mixed_programs`, `sources`, `programs`, `plugins`
+        and `written` are absent if they are empty.
+
+        - `schema`: 1.
+        - `result`: The verdict, which is `success`, `partial` or `failure`.
+        - `interrupted`: Whether the run ended before some case did.
+        - `not_checked`: What the user's settings have turned off, and which of those settings were left out.
+        - `flip`: It is null without --flip-gate. Otherwise it has the `gate`, the number of cases `compared`,
+          and `differences`. Each of those has a `case`, a `version`, and the outcomes `off` and `on`.
+        """
         verdict = {"result": self.result, "interrupted": bool(self.unfinished)}
         if not_checked := [*self.configured("turned_off"), *self.configured("left_out")]:
             verdict["not_checked"] = not_checked

@@ -19,10 +19,11 @@ class Harm(StrEnum):
     RESTARTED = "restarted"
     """A running pod was deleted: by the control plane's upgrade, or in the other steps by preemption."""
     DRAIN_BLOCKED = "drain-blocked"
+    """A PodDisruptionBudget never allows an eviction, or the --drain-command failed."""
     UNMANAGED = "unmanaged"
     """No controller would replace the pod."""
     PENDING = "pending"
-    """A pod had no node for a while, and then got one."""
+    """A pod had no node until a node was replaced, or until the lost Node objects were deleted."""
     STRANDED = "stranded"
     """A pod never came back, or a rollout never finished."""
     MISPLACED = "misplaced"
@@ -33,6 +34,7 @@ class Hindrance(StrEnum):
     """Why a pod was Pending, stranded or not evicted."""
 
     ROOM = "room"
+    """No node has enough resources, storage capacity, volume slots or devices. It is also the fallback."""
     VOLUME = "volume"
     """The pod's volume allows only nodes that are gone or cannot take the pod."""
     RULE = "rule"
@@ -46,11 +48,22 @@ class Hindrance(StrEnum):
     DELETED = "deleted"
     """A new pod needs a claim, a PriorityClass or a RuntimeClass that has been deleted."""
     BUDGET = "budget"
+    """A PodDisruptionBudget refuses the eviction."""
     DRAIN_COMMAND = "drain-command"
+    """The --drain-command failed."""
 
 
 @dataclass(frozen=True)
 class RehearsalFinding:
+    """One kind of harm to one workload in one step.
+
+    - `id`: The name by which an --accepted file accepts the finding.
+    - `summary`, `advice`: What happened and what to do, in words.
+    - `blocks`: Whether the finding blocks the upgrade. `drain-blocked` and `misplaced` always do, and
+      `pending` never does. `restarted` blocks only in `control-plane`. `stranded` and `unmanaged` block
+      except in `zone-loss`.
+    """
+
     step: RehearsalStep
     kind: Harm
     workload: str
@@ -60,6 +73,7 @@ class RehearsalFinding:
     pods: int = 1
     """The most pods that were affected at one time."""
     hindrance: Hindrance | None = None
+    """The cause."""
     message: str = ""
     """What the scheduler, the Eviction API or the --drain-command said."""
     budgets: list[str] = field(default_factory=list)
@@ -67,15 +81,18 @@ class RehearsalFinding:
     volumes: list[str] = field(default_factory=list)
     """The workload's PersistentVolumes that only one node can use."""
     preempted_by: list[str] = field(default_factory=list)
+    """The workloads whose pods preempted this one's."""
     lost: str = ""
     """In zone-loss, the LABEL=VALUE of the nodes that were lost."""
     versions: dict[str, str] = field(default_factory=dict)
     """In control-plane, the version of each component when the pod was restarted."""
     is_rollback: bool = False
+    """In control-plane, whether the pod was restarted during the rollback."""
     surge_mends: bool | None = None
-    """Whether the finding went away in a drain with one surge node. None if that was not tried."""
+    """Whether the finding went away in a drain with one surge node. It is null if that was not tried."""
     is_new: bool | None = None
-    """Whether it showed in every repeat on the new release and in none on the old. None with one release."""
+    """Whether it showed in three runs of three on the new release, and in none of three on the old. It is
+    null if that was not tried, as with one release."""
 
     @property
     def id(self) -> str:
@@ -92,6 +109,8 @@ class RehearsalFinding:
 
 @dataclass(frozen=True)
 class DrainPlan:
+    """The values of --surge, --max-unavailable, --in-place and --drain-command."""
+
     surge: int = 0
     max_unavailable: int = 1
     in_place: bool = False
@@ -108,6 +127,7 @@ class NodeDrain:
     began_s: float
     ended_s: float
     evicted: int
+    """How many pods were evicted."""
     pending: int
     """How many displaced pods had no node when this node's drain had ended."""
     is_blocked: bool
@@ -125,17 +145,26 @@ class FinishedStep:
 
 @dataclass(frozen=True)
 class Rehearsal:
+    """The result of `conformance rehearse`."""
+
     snapshot: str
     """The name of the snapshot's file."""
     old: str | None
+    """The release in --from."""
     new: str
+    """The release in --to."""
     nodes: int
+    """The number of nodes in the snapshot."""
     pods: int
+    """The number of pods in the snapshot."""
     plan: DrainPlan
     asked: list[RehearsalStep]
+    """The steps that were to run."""
     finished: list[FinishedStep] = field(default_factory=list)
+    """The steps that finished."""
     findings: list[RehearsalFinding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    """What the snapshot lacks, and what the copy refused or left out. `not_checked` has these too."""
     faked: list[str] = field(default_factory=list)
     """The workloads whose controller was faked: each pod that was deleted came back as it was."""
     drains: list[NodeDrain] = field(default_factory=list)

@@ -13,16 +13,26 @@ FORMAT: Final = 1
 
 
 class SnapshotHeader(BaseModel, frozen=True):
-    """Says where a snapshot is from, and which kinds were asked for. It has no address and no credentials."""
+    """Says where a snapshot is from, and which kinds were asked for.
+
+    A snapshot is JSON or YAML, as one List or as many documents. `conformance snapshot` writes a JSON List
+    with one object on each line, and only the fields in clusters/snapshot.yaml. The first object is this
+    header, with `kind: SnapshotHeader` and `apiVersion: conformance.test/v1`. It has no server address and no
+    credentials. The output of kubectl has no header.
+    """
 
     format: Literal[1]
+    """A file of a later format is refused."""
     context: str
+    """The name of the kubeconfig's context."""
     time: str
+    """When the listing began."""
     server_version: str = Field(alias="serverVersion")
+    """The API server's `gitVersion`."""
     listed: tuple[str, ...]
     """The kinds whose objects are all in the file, even if there are none."""
     forbidden: tuple[str, ...]
-    """The kinds that the user had no right to list."""
+    """The kinds that the user had no right to list. A kind that is not served is in neither list."""
 
     def as_item(self) -> dict[str, Any]:
         fields = self.model_dump(mode="json", by_alias=True)
