@@ -190,7 +190,7 @@ def prefers(node: object) -> Object:
 
 
 def container(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
-    """Return a container for the `init` or `containers` argument of `pod_spec`, which names it."""
+    """Return a container for the `init` or `containers` argument of `world.pod`, which names it."""
     requests = dict(requests or {})
     # Extended resources and huge pages cannot be overcommitted, so the API server requires their limits.
     limits = {name: requests[name] for name in requests if "/" in name or name.startswith("hugepages-")}
@@ -200,7 +200,7 @@ def container(requests: Mapping[str, str] | None = None, *, host_port: int | Non
 
 
 def sidecar(requests: Mapping[str, str] | None = None, *, host_port: int | None = None) -> Object:
-    """Return a sidecar: an init container with restartPolicy Always, for the `init` of `pod_spec`."""
+    """Return a sidecar: an init container with restartPolicy Always, for the `init` of `world.pod`."""
     return {**container(requests, host_port=host_port), "restartPolicy": "Always"}
 
 

@@ -1,6 +1,19 @@
-"""Empties one node by evicting its pods. Pods with volumes go one at a time.
+"""Empties one node by evicting its pods. It has been run only against fake nodes.
 
-Evictions slow down as the score rises: the share of evicted pods that are not yet running again.
+The drainer cordons the node, waits for detaches that are under way, and evicts the pods without claims. Pods
+with claims follow one at a time, highest priority first, and one whose eviction a PodDisruptionBudget refuses
+is tried again later. DaemonSet and mirror pods stay. It refuses a node that has a pod with no controller, and
+gives up on a controller that keeps putting pods on the node. After evicting a pod with claims, it waits
+until:
+
+- the pod is gone;
+- each volume's VolumeAttachment is gone. A volume that has none must stay out of volumesAttached for
+  --settle. A non-CSI volume cannot be recognised in that list, so the drainer only waits for that time;
+- each volume that had a VolumeAttachment is attached to another node, and is listed there.
+
+Evictions slow down as the score rises: the share of evicted pods that are not yet running again. It is
+counted over the whole cluster from the start of the drain, so pods that were down before do not slow it. The
+node's annotation `conformance.test/drain-score` shows it.
 """
 
 import time

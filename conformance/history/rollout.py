@@ -104,19 +104,37 @@ class RolloutHistory:
 
 
 class Checker(StrEnum):
+    """A safety rule that is evaluated over the history of a rollout. `Limits` has the numbers."""
+
     FINISHES = "finishes"
+    """Every old node is gone, and every pod is available."""
     PILE_UP = "pile-up"
+    """At most `Limits.unavailable` pods are unavailable at a time."""
     DETACHES = "detaches-in-flight"
+    """At most `Limits.detaches` detaches have been requested and have not yet succeeded."""
     CALL_RATE = "call-rate"
+    """The storage API gets at most `Limits.calls_per_s` calls in any second."""
     RETRIES = "retries"
+    """The storage API throttles at most `Limits.throttled` calls."""
     DETACHED_FIRST = "detached-before-removal"
+    """The storage API has no volume attached to a node when its drainer succeeds, or when it is removed."""
     ATTACHED_ONCE = "attached-once"
+    """The storage API never has a volume on two nodes.
+
+    After a detach error, Kubernetes itself asks for a second attach. So a storage API that fails or throttles
+    calls refuses such an attach, and this checker proves nothing in those cases.
+    """
     BUDGETS = "budgets"
+    """No StatefulSet has more than one pod unavailable."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    """The limits for one drain, which `times` scales up. The defaults allow moving one pod at a time."""
+    """The limits for one drain. They are multiplied by the number of drains that may run at once.
+
+    The defaults allow moving one pod at a time. For a drainer that is meant to move three, pass
+    `Limits(unavailable=6, detaches=3, calls_per_s=9)` to `Rollout.run`.
+    """
 
     unavailable: int = 2
     """Two pods may be unavailable: the one that is moving, and the previous one, which may be starting."""

@@ -118,16 +118,47 @@ def scenario(
 ) -> Callable[[Function], Function]:
     """Declare a scenario. The first line of the function's docstring describes it in the reports.
 
-    `since` and `until` are the first and the last Kubernetes release that the scenario runs on.
-    `gates` sets feature gates. `default_gates` keep the release's default, even if the user sets them.
-    `vary` maps a parameter name to a gate, and gives one case with the gate on and one with it off.
-    `flips` names a gate that is enabled at first and that the scenario switches. The function gets its
-    name as the argument `flipped`. --flip-gate replaces it with another gate.
-    `scheduler` is merged into the KubeSchedulerConfiguration. `controller_manager` lists extra flags for
-    kube-controller-manager, and `controllers` lists controllers to enable on a cluster that runs only some.
-    A `slow` scenario starts first, so that the others run in parallel with it.
-    `rows` lists sizes of load. Each gives a case, named by its pod count, that gets it as the argument `row`.
-    `plugins` names the scheduler plugins and controllers for which --plugin selects the scenario.
+    - `id` has the form `area.what-must-hold`, in lower case. Reports are keyed by it, so do not rename it.
+      `pytest.mark.parametrize` adds its values to the id of each case.
+    - `since` and `until` are the first and the last release that the scenario runs on, in quotes.
+    - `gates` sets feature gates: `Name` for every component, or `kube-scheduler:Name` for one.
+    - `vary` maps a parameter to a gate. `{"gate": NOMINATE}` gives the cases `[gate=on]` and `[gate=off]`,
+      and the function may take `gate: bool`.
+    - `default_gates` keep the release's default, even if --feature-gates sets them.
+    - `flips` names a gate that starts on and that the scenario switches. The function gets its name as
+      `flipped`. --flip-gate replaces it with its own gate, and always selects such a scenario.
+    - `starts_on=Release.PREVIOUS` starts the cluster on the release of --upgrade-from.
+    - `scheduler` is merged into the KubeSchedulerConfiguration.
+    - `controller_manager` lists extra flags for kube-controller-manager.
+    - `controllers` lists controllers that the local provider does not run by itself: `garbage-collector`,
+      `quota`, or any name that --controllers takes. Other providers run Kubernetes' default set.
+    - `needs` lists members of `Ability`. If the provider lacks one, the case is skipped before it starts. An
+      undeclared need skips the case when it is first used. On kind, `needs` also decides whether the case
+      gets real or fake nodes.
+    - `profile` names the --profile that runs the scenario.
+    - A `slow` scenario starts first, so that the others run in parallel with it.
+    - `upstream` lists links for the reports. Only http and https addresses can be clicked.
+    - `rows` lists sizes of an `Experiment`. Each gives a case `[pods=N]`, which gets it as `row` with the
+      user's --scale-* options applied.
+    - `plugins` names the scheduler plugins and controllers for which --plugin selects the scenario, which may
+      be your own. The suite's scenarios are listed in clusters/plugins.yaml instead.
+
+    A case is skipped on a release that lacks one of its gates. The gates in clusters/versions.yaml are an
+    exception: a case that needs one off also runs before it existed, and a case that needs it on also runs
+    after its removal. A gate that neither clusters/gates.yaml nor the programs have is refused as misspelt.
+
+    Under `conformance run`, no declared scenario is left out silently:
+
+    - It is skipped if a conftest.py drops it, or if its file or folder skips itself, as with
+      `pytest.importorskip`. In the second case its id must be a plain string, or the run is refused.
+    - The run is refused (exit code 2) if pytest does not find it: in a class that is not named `Test*` or has
+      `__init__`, or under a name that is used again.
+    - The run is refused if it is in a folder that you name, but in a file that is hidden, ignored, under
+      build/ or dist/, or not named `test_*.py`. Copies of scenarios that run, and virtual environments, do
+      not count. A path that you name and that has no scenario is refused too.
+    - A scenario in a library elsewhere runs if one of your files imports it by name.
+
+    Plain pytest keeps its own rules for which files it reads, and for -k.
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise UsageError(

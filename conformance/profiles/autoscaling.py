@@ -23,7 +23,14 @@ _REMOVAL_TAINTS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByCluster
 
 
 class Autoscaler:
-    """Runs Cluster Autoscaler. Call `start` after the set-up, so that its first scan sees all of it."""
+    """Runs Cluster Autoscaler. Call `start` after the set-up, so that its first scan sees all of it.
+
+    The program that --autoscaler names must have the kwok cloud provider, and should have the cluster's minor
+    version. Each case gets a local cluster of its own, with one node group that can grow from 0 to 20. The
+    kwok provider only creates and deletes Nodes, and the suite's fake kubelets take them over.
+    clusters/autoscaler.yaml has the flags. A wrapper script must forward the output, since scans and
+    scale-ups are counted in the log.
+    """
 
     NEEDS = (Ability.AUTOSCALE,)
 
@@ -73,6 +80,9 @@ class Autoscaler:
         """Publish the capacity that a new node of the group would offer, as an operator has to.
 
         The object is meant for the autoscaler's template nodes, so its topology excludes every real node.
+
+        The autoscaler simulates a pod on a template node, for which no driver has published capacity. Even
+        with this object it does not subtract claims, so it takes one new node to be enough for any number.
         """
         published: list[Object] = []
 

@@ -39,7 +39,13 @@ that it is still waiting and unblock it; wait until it is done. It lists the pod
 
 
 class Traffic:
-    """Keeps pods, volumes and workloads mid-operation. Create it before any pod, and declare its `NEEDS`."""
+    """Keeps pods, volumes and workloads mid-operation. Create it before any pod, and declare its `NEEDS`.
+
+    For example:
+
+        with Traffic(world).in_flight():
+            world.scheduler.restart(gates={"SchedulerAsyncPreemption": False})
+    """
 
     NEEDS = (
         Ability.HOLD_DETACH,
@@ -71,6 +77,12 @@ class Traffic:
         Two pods are in PreBind, a preemptor waits for its victim, a claim is being rejected, a pod waits for
         capacity and a volume is detaching. A DaemonSet and a Deployment are in mid-rollout, a StatefulSet's
         next pod waits for its volume and a Job is running. Blocks can be nested four deep.
+
+        After the block, every stored kind must still be listable and no object of the case may be missing.
+        The rollouts must finish and keep the pods that they had updated, the StatefulSet must keep every pod,
+        and the Job must complete with no failed pod. All blocks share one StatefulSet, so an upgrade that
+        replaces its pods fails. On the local provider, the first DaemonSet restarts the controller manager
+        unless the scenario declares `controllers=["daemonset"]`.
         """
         world, batch, size_mi = self._world, next(self._batches), _SIZES_MI[self._depth]
         pods: list[Pod] = []
@@ -311,15 +323,18 @@ class ShortGang:
         self._gang = world.gang(2)
 
     def waiting_member(self, devices: Sequence[DeviceClaim] = ()) -> Pod:
+        """Create the member, and return it once its peer has been deleted."""
         with self._losing_peer():
             return self._world.pod("member", rules=[self._gang.rule], share=0.1, device_claims=devices)
 
     def restart_scheduler(self) -> None:
+        """Restart the scheduler in such a way that the member reaches Permit again."""
         self._world.scheduler.stop()
         with self._losing_peer():
             self._world.scheduler.start()
 
     def complete(self) -> Pod:
+        """Create the pod that the gang lacks."""
         return self._world.pod("last", rules=[self._gang.rule])
 
     @contextmanager

@@ -1,4 +1,10 @@
-"""Replaces nodes that are full of volumes (a node rollout) using a drain command, and checks the result."""
+"""Replaces nodes that are full of volumes (a node rollout) using a drain command, and checks the result.
+
+When nodes are replaced faster than their volumes detach, evicted pods pile up and the storage API is flooded.
+A volume also leaves `node.status.volumesAttached` before it is detached, which misleads a drainer that trusts
+that list. The control plane, its Eviction API and its disruption controller are real. The nodes and the
+storage API are fake, and so is the attacher unless --storage hostpath is given.
+"""
 
 import sys
 import time
@@ -28,9 +34,23 @@ _CHART_POINTS = 240
 
 class Drainer(StrEnum):
     UNDER_TEST = "under-test"
-    """The program given by --drain-command, or else `conformance drain`."""
+    """The program given by --drain-command, or else `conformance drain`. It runs once for each old node.
+
+    - The command is split into words as a shell would split it, but runs in no shell. `{node}` is replaced in
+      every word. For a shell, write `sh -c 'COMMANDS' sh {node}`.
+    - KUBECONFIG gives it administrator rights on a cluster that is deleted afterwards.
+    - It must cordon the node or taint it NoSchedule, move its pods, and exit 0 when the node is safe to
+      remove. Any other status fails the case, except 126 and 127, which are an error. Whatever it leaves
+      running is killed.
+    - It must move a pod at least once a minute, counted from when the storage API has answered all calls.
+      --timeout-scale multiplies that. Some detaches take longer, so no fixed delay passes every case.
+    - A failed case's bundle has its output in logs/drainer-NODE.log. The report's rerun line has the command,
+      so pass secrets in the environment.
+    """
     REFERENCE = "reference"
+    """`conformance drain`, even if --drain-command is given."""
     KUBECTL = "kubectl"
+    """`kubectl drain`, with the kubectl in --bin-dir, or else the one that --source has for the release."""
     FIRST_ABSENCE = "first-absence"
     """Evicts one pod at a time, but takes a volume as detached when it first leaves volumesAttached."""
 
@@ -101,7 +121,8 @@ class _Drain:
 class Rollout:
     """A rollout of nodes that each run `volumes` StatefulSet pods, with one volume for each pod.
 
-    Each StatefulSet has a PodDisruptionBudget that allows one unavailable pod.
+    Each StatefulSet has two pods on every old node, and a PodDisruptionBudget that allows one unavailable
+    pod.
     """
 
     NEEDS = (Ability.DRAIN, Ability.SCRIPT_ATTACHER, Ability.DELETE_NODE)
@@ -131,7 +152,12 @@ class Rollout:
         max_unavailable: int = 0,
         limits: Limits | None = None,
     ) -> None:
-        """Replace every old node, and put the figures and the chart in the report."""
+        """Replace every old node, and chart the unavailable pods and the detaches in the report.
+
+        The measurements are `peak_unavailable`, `peak_detaches`, `peak_calls` (in one second), `calls`,
+        `retries`, `throttled`, `rollout_s` and, where they are faked, `flaps`. `arguments` are added to the
+        drainer's command.
+        """
         if min(max_surge, max_unavailable) < 0 or not max_surge + max_unavailable:
             raise SetupError("No node could be replaced. Set max_surge or max_unavailable above 0.")
         self._world.report.versions[_DRAINER], command = _command_of(self._world, Drainer(drainer))

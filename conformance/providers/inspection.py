@@ -23,7 +23,13 @@ from conformance.providers.component import ComponentProcess, Log
 from conformance.providers.spec import ClusterSpec
 from conformance.relay.api import ApiRelay
 
-NO_PANIC, NO_RACE = "no-panic-observed", "no-data-race"
+NO_PANIC = "no-panic-observed"
+"""No component logs "Observed a panic"."""
+NO_RACE = "no-data-race"
+"""No component that was built with Go's race detector reports a race. The failure has both stacks.
+
+Go reports each race once in a process. A controller manager serves many cases, so only the first fails.
+"""
 
 _POD = r'.*? pod="[^/"]*/([^"]+)"'
 _SCORE = re.compile(rf'final score for pod"{_POD} node="([^"]+)" score=(-?\d+)')

@@ -15,13 +15,24 @@ from conformance.relay.api import ApiRequest
 
 class FaultName(StrEnum):
     ERROR = "refused-500"
+    """The write is refused with 500. A scenario injects the three refusals with `being_refused`."""
     TOO_MANY_REQUESTS = "refused-429"
+    """The write is refused with 429 and no Retry-After, as it would be after client-go's ten tries."""
     CONFLICT = "refused-409"
+    """The object gets an annotation just before an update, so that the API server itself refuses that."""
     ANSWER_LOST = "answer-lost"
+    """The write is applied, and answered with 504 after 0.3 s (`losing_answer`)."""
     DELAYED = "delayed"
+    """The write waits until another has been applied, for at most 2 s (`writing_late`)."""
     KILLED = "killed"
+    """The write is applied, and its component is killed before the answer and restarted (`killed_after`)."""
     WATCH_HELD = "watch-held"
+    """The watch of one kind pauses for 2 s, from this change on (`hearing_late`)."""
     WATCH_EXPIRED = "watch-expired"
+    """A deletion is hidden, and the watch then ends with 410 (`missing_changes`).
+
+    It stays hidden until an object of the same name is created, for at most 2 s.
+    """
 
 
 REFUSALS = {

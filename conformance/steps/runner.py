@@ -26,7 +26,7 @@ _BIND_S = 0.1
 
 
 class StepRunner:
-    """Carries out steps. docs/exploring.md lists their names and traits.
+    """Carries out steps. steps/traits.py defines the names and traits that they take.
 
     Create it before any other object, in a scenario that declares `NEEDS`. A step does nothing if Kubernetes
     has made it pointless, for example by removing a victim or binding a claim. With `fast` the waits are so
@@ -35,6 +35,15 @@ class StepRunner:
     `asks` allows the steps `ask`, `score` and `place`, which ask the scheduler where it would put a test pod.
     With `twins`, a waiting pod counts as forgotten if the scheduler would place a new copy of it. For either,
     declare `NEEDS_TO_ASK` instead.
+
+    Such a scenario is skipped with real nodes or a real CSI driver.
+
+        runner = StepRunner(world)
+        runner.create("node-1")
+        runner.create("pod-1", on="node-1", anti_affinity=["red by zone"])
+        blocked = runner.blocked("pod-2", labels=["red"])
+        runner.create("node-2", zone="b")
+        blocked.wait_woken("node-2")
     """
 
     NEEDS = (Ability.DETECT_STALL, Ability.RUN_STEPS)
@@ -84,6 +93,7 @@ class StepRunner:
         self.step(Step(model.FORCE_DELETE, name))
 
     def release(self, claim: str) -> None:
+        """Make the provisioner serve a claim that it is holding back."""
         self.step(Step(model.RELEASE, claim))
 
     def reject(self, claim: str) -> None:
@@ -91,7 +101,10 @@ class StepRunner:
         self.step(Step(model.REJECT, claim))
 
     def ask(self, name: str, /, **traits: Any) -> None:
-        """Queue a test pod, as `score` and `place` do. `answers` then asks the scheduler about them all."""
+        """Queue a test pod, as `score` and `place` do. `answers` then asks the scheduler about them all.
+
+        These steps come after all others, and a case can have one `place`, as its last step.
+        """
         self.step(Step.of(model.ASK, name, **traits))
 
     def score(self, name: str, /, **traits: Any) -> None:

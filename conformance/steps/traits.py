@@ -1,6 +1,12 @@
 """The kinds of object that a step can make, and their traits, which are the properties that a step can set.
 
-The code that checks, describes, generates and shrinks steps reads this one table.
+A step has a verb, which is a method of `StepRunner`, and the name of an object. `create` takes any number of
+traits, and `update` takes one. A step may refer to a node, claim or volume that does not exist. An affinity
+or spread term names a pod label and a topology, as in `red by node`, and no node has a `rack`. Widgets are an
+extended resource.
+
+A scenario with a gang also declares `Gang.NEEDS` and `Gang.GATES`. On 1.37 a refused gang stays in the
+backoff queue, so its case never falls quiet and is not judged.
 """
 
 from collections.abc import Mapping
@@ -228,6 +234,7 @@ TRAITS: Mapping[str, Mapping[str, Trait]] = {
     },
     GANG: {"size": Trait(2, "of at least {} pods", (1, 2, 3), changes=False)},
 }
+"""The code that checks, describes, generates and shrinks steps reads this one table."""
 REQUIRED = {ATTACHMENT: ("volume", "node"), SLICE: ("node",)}
 ONE_WAY = {(POD, "on"), (POD, "tolerant"), (POD, "ended"), (POD, "resized"), (CLAIM, "volume")}
 """These traits can be set once, and never changed again."""

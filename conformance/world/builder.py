@@ -114,6 +114,14 @@ class WorldBuilder(ClusterBuilder):
 
         A `gated` pod waits for `ungate`. `rules`, `metadata` and `spec` are merged into the manifest.
         `requests` go to the main container. Make `init` and `containers` with `container` and `sidecar`.
+
+        `share` counts from the node's free CPU, so that a scenario does not depend on the size of the nodes.
+        For exact `requests`, declare `Ability.SIZE_NODE`. Make `rules` with `spread`, `affinity`,
+        `anti_affinity` and `prefers`.
+
+        Before 1.35, the scheduler handles bound and pending pods separately, so one can overtake the other.
+        There `on` also waits until the scheduler's log shows the pod, or, on an existing cluster, until
+        nothing has been written for a second. A later change to a bound pod has no such barrier.
         """
         cpu = {"cpu": f"{millicores}m"} if (millicores := self._millicores(share, on)) else {}
         own = manifests.pod_spec(
@@ -220,7 +228,10 @@ class WorldBuilder(ClusterBuilder):
         return budget
 
     def create(self, manifest: Object) -> Object:
-        """Create any object, by default in `world.namespace`. It is deleted when the case ends."""
+        """Create any object, by default in `world.namespace`. It is deleted when the case ends.
+
+        A `status` is ignored, as with kubectl. To wait for the object, pass the result to `handle`.
+        """
         kind = self._scope.client.discover(manifest["apiVersion"], manifest["kind"])
         if creation.has_pods(manifest):
             self.scheduler.before_pod()

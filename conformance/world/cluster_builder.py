@@ -40,10 +40,15 @@ class ClusterBuilder:
         self.topology_key = context.nodes.topology_key
         """The label that identifies a node, for use in a driver's topology."""
         self.timeouts = context.scope.timeouts
+        """The time limits of the suite, after --timeout-scale."""
         self.tools = context.scope.cluster.spec.tools
+        """The programs that the user has named, such as the drain command and the autoscaler."""
         self.client = context.client
+        """A `NamespacedClient`. A pod that it creates does not start the scheduler."""
         self.history = context.recorder
+        """The `Recorder` that has every change to the case's objects."""
         self.report = context.report
+        """The `CaseReport`, for a chart or for what the case has faked."""
         self.measurements = context.report.measurements
         self.name, self.require = context.scope.name, context.scope.require
         """These two are methods of `Scope`, in backends/scope.py, which describes them."""
@@ -55,6 +60,7 @@ class ClusterBuilder:
         self.client.before_create.append(partial(creation.prepare_for, context))
         self.client.after_create.append(partial(creation.wait_enforced, context))
         self.scheduler = Scheduler(context, SCHEDULER)
+        """A `Scheduler`. The controller manager, the API servers and etcd are each a `Component`."""
         self.controller_manager = Component(context, CONTROLLER_MANAGER)
         self.api_server = Component(context, API_SERVER)
         self.etcd = Component(context, ETCD)
@@ -69,7 +75,7 @@ class ClusterBuilder:
         return [self.api_server, self.controller_manager, self.scheduler]
 
     def namespaces(self, count: int, *, labels: Mapping[str, str] | None = None) -> list[Namespace]:
-        """Create namespaces in addition to `world.namespace`."""
+        """Create more namespaces, for the `namespace` of pods, claims and budgets. Needs `ADD_NAMESPACE`."""
         added = []
         for _ in range(count):
             self.require(Ability.ADD_NAMESPACE)
@@ -104,6 +110,7 @@ class ClusterBuilder:
         """Give the case `count` more Ready nodes, spread round-robin over three zones.
 
         `resources` override the defaults: 4 CPUs, 16Gi of memory, 100Gi of ephemeral storage and 110 pods.
+        To give them, declare `Ability.SIZE_NODE`.
         """
         if resources:
             self.require(Ability.SIZE_NODE)

@@ -30,10 +30,13 @@ _PROFILED_S = range(1, 21)
 
 
 class InjectedFault:
+    """The value of a block that injects a fault."""
+
     def __init__(self, context: Context, injection: Injection, aim: str) -> None:
         self._context, self._injection, self._aim = context, injection, aim
 
     def wait_fired(self) -> None:
+        """Wait until the fault has fired. If it never does, the case is an error."""
         problem = f"The fault never fired: there was no {self._aim}"
         self._context.scope.wait_for(lambda: self._injection.told, problem)
 
@@ -47,6 +50,11 @@ class Component:
     A method that returns a `FaultBlock` needs `Ability.INJECT_FAULT`. Its fault fires once in the block, and
     leaving the block waits for the fault and ends it. A write is named by its resource, such as
     "pods/binding", and optionally by its object and its verb.
+
+    Only the scheduler and the controller manager take faults:
+
+        with world.scheduler.losing_answer("pods/binding"):
+            world.pod().wait_bound()
     """
 
     def __init__(self, context: Context, name: str) -> None:
@@ -105,7 +113,8 @@ class Component:
     def stop(self, *, gracefully: bool = False) -> None:
         """Kill the component. With `gracefully`, it first gets SIGTERM and 30 s to end, as a static pod does.
 
-        This does not count as a crash.
+        This does not count as a crash. Once the API server or etcd has been stopped, each wait may take 60 s
+        longer, since Kubernetes' informers back off for that long.
         """
         self._is_untouched = False
         with self._context.action(f"stop {self} gracefully" if gracefully else f"stop {self}"):
@@ -123,7 +132,9 @@ class Component:
     ) -> None:
         """Start the component on the same address and data. The arguments also apply to later starts.
 
-        `release` may be the path of a program. To end an emulation, emulate the program's own minor version.
+        `release` may be the path of a program. For `Release.PREVIOUS`, declare `Ability.CHANGE_RELEASE`, or
+        `CHANGE_MINOR` if it must be an earlier minor. To end an emulation, emulate the program's own minor
+        version. The case is an error if the component then reports another version or other gates.
         """
         for gate, on in (gates or {}).items():
             if not self.takes(gate):

@@ -1,7 +1,37 @@
 """Injects one fault of --disturb into a case, and decides whether a failure after it counts.
 
-A site is one write or watch event of a component, and a point is a site with the fault to inject there. A
-fault may change the steps that Kubernetes takes, but not the end state. docs/disturbing.md has the rules.
+The scheduler and the controller manager reach the API server through a relay (a proxy), and keep their own
+identities. Each case first runs with no fault, while the relay notes their writes and watch events. Each of
+those is a site, and a point is a site with the fault to inject there. A case that passed then runs once for
+each point. Of points that have the same fault at the same write after the same steps, only one is tried.
+
+A point reads like `answer-lost:kube-scheduler:create:pods/binding:pod-1:1`: the fault, the component or
+controller, the verb, the resource, the object's name without its random parts, and which such write it is.
+Events and leases get no faults. Neither do cases with a listed race, a second scheduler or API server,
+thousands of pods, or a fault of their own.
+
+A fault may change the steps that Kubernetes takes, but not the end state. After it has fired:
+
+- The case fails if an invariant breaks or a detector finds something.
+- It fails if a wait is met only after the component is restarted, since the component had lost track. That
+  restart is not tried while it could rightly give one pending pod's room to another.
+- An unmet expectation about the steps does not count, and the case goes on. Those are nominations, selected
+  nodes, failed attempts, events, metrics, `world.expect`, `expect_never`, and anything in
+  `world.unless_disturbed()`.
+- Any other unmet expectation fails the case, unless the fault may rightly explain it.
+
+If the fault may explain it, the case is skipped with one of these reasons:
+
+- A component whose watch is delayed acts on stale data.
+- Several pods, or for a controller several claims, were waiting, and a fault may change their order.
+- A pod whose attempt has failed may be bound to another node than its nominated one.
+- A preemptor evicts nobody else while one of its victims is terminating.
+- A failed attempt waits out its backoff, which the scenario has made longer than a wait.
+- The case depends on the order of scheduling attempts.
+- An expectation about the steps had already gone unmet.
+- A bare `assert` checks one moment, and a fault may shift the timing.
+
+A point whose fault never fires counts as tried but gives no case. If --only names it, it is skipped.
 """
 
 import hashlib

@@ -64,7 +64,10 @@ class Handle:
         return [snapshot.object for snapshot in self._trail[self._first :]]
 
     def wait_until(self, expected: str, holds: Callable[[Object], bool]) -> Object:
-        """Wait until `holds` is true of the object. `expected` is failure text like "to be labelled"."""
+        """Wait until `holds` is true of the object. `expected` is failure text like "to be labelled".
+
+        A failure shows the fields that `holds` read, as in `The condition read: status.phase is "Pending"`.
+        """
 
         def read() -> str:
             return _fields_read(holds, self.latest) if self._trail else ""

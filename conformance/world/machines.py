@@ -34,13 +34,21 @@ class Kubelets:
 
 
 class Kubeadm:
-    """Upgrades the cluster as kubeadm's manual says. Declare `Ability.RUN_KUBEADM`."""
+    """Upgrades the cluster as kubeadm's manual says. Declare `Ability.RUN_KUBEADM`.
+
+    The control plane stays in kubeadm's static pods, and the run's flags, gates and scheduler configuration
+    go into kubeadm's configuration. A component that crashes is started again by its kubelet, so that fails
+    the case only if it logged a panic or if work does not finish.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context, self._cluster = context, context.scope.cluster
 
     def upgrade_control_plane(self, release: Release) -> None:
-        """Run `kubeadm upgrade apply`. It upgrades etcd too, but a rollback leaves etcd as it is."""
+        """Run `kubeadm upgrade apply`, which also upgrades etcd and kube-proxy.
+
+        A rollback leaves etcd as it is, since that would take etcd's own downgrade procedure or a backup.
+        """
         self._require()
         self._context.scope.reconnect_s = timeouts.RECONNECT_S
         with self._context.action(f"run kubeadm upgrade apply for the {release} release"):

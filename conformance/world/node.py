@@ -50,7 +50,10 @@ class Node(Handle):
         self._patch(f"resize {self.name} to {dict(resources)}", {"status": status}, "status")
 
     def drain(self) -> None:
-        """Cordon the node, evict the case's pods as their PDBs allow, and wait until they are gone."""
+        """Cordon the node, evict the case's pods as their PDBs allow, and wait until they are gone.
+
+        The pods of DaemonSets stay. The case fails if any other pod does.
+        """
         self.cordon()
         with self._context.action(f"drain {self.name}"):
             self._context.catch_up(kinds.POD)

@@ -83,6 +83,7 @@ class Pod(Handle):
         return self.wait_bound(node)
 
     def wait_attempted(self) -> None:
+        """Wait until the scheduler has bound the pod, or has reported why it has not."""
         self._wait("to be attempted", lambda pod: objects.condition(pod, "PodScheduled"))
 
     def wait_parked(self) -> None:
@@ -93,7 +94,19 @@ class Pod(Handle):
         self.expect_never_bound()
 
     def wait_woken(self, node: NodeOrName | None = None) -> Node:
-        """Wait like `wait_bound`. If the pod is stuck, restart the scheduler to detect a missed requeue."""
+        """Wait like `wait_bound`, and detect whether the scheduler has failed to requeue ("wake") the pod.
+
+        A sentinel cannot show that, since it could itself wake the pod. So declare `Ability.DETECT_STALL`,
+        call `wait_parked`, make one change, and call this. If the pod stays unbound, this waits until the
+        scheduler's queue is empty and nothing but Events has changed for its longest backoff plus 5 s. Then
+        it restarts the scheduler. The failure says one of these:
+
+        - "it stalled": the pod was bound only after the restart, so the scheduler had missed a wake-up.
+        - "it was stuck for good": the pod does not fit, even for a new scheduler.
+        - "the cluster never fell quiet": something kept writing, so the suite cannot tell.
+
+        For a wake-up that is missed only sometimes, use `world.race`.
+        """
         expected = f"{self._title} to be woken and bound"
         with self._context.expectation(expected):
             seen = stalls.lack_of_progress(self._context, self._is_settled, self._seen)
@@ -269,6 +282,7 @@ class Pod(Handle):
         self._patch(action, {"status": {"conditions": conditions}}, "status")
 
     def finish_resize(self) -> None:
+        """Have the fake kubelet report the new requests."""
         self._report_resources(f"let {self._title} finish its resize")
 
     def succeed(self) -> None:

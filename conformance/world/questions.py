@@ -20,7 +20,18 @@ from conformance.world.context import Context
 from conformance.world.scheduler import add_extender
 
 Answer = dict[str, Any]
-"""What the scheduler decided for one pod, apart from tie-breaks. docs/exploring.md lists the keys."""
+"""What the scheduler decided for one pod, apart from tie-breaks. It has these keys:
+
+- `admitted`: whether the API server accepts the pod.
+- `nodes`: the nodes that pass the filters.
+- `reasons`: why the others fail, each with its count of nodes. The names come from
+  clusters/refusal-reasons.yaml, so that a change of wording is no difference.
+- `victims` and `breaches`: for a pod with priority, the pods that it would evict on each node, and how many
+  violations of PodDisruptionBudgets that takes.
+- `best`, from `score` and `place`: all the nodes with the highest score.
+- `nominee` or `volumes`, from `place`: the node on which the pod preempts, or, if one node is best, the
+  volumes that its claims get.
+"""
 
 Question = Object | Admitted | None
 """A pod's manifest, or what `Questions.admit` has made of it."""
@@ -35,7 +46,12 @@ _INVALID = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSAB
 
 
 class Questions:
-    """Asks the scheduler about test pods. Each method takes pod manifests, and needs a running scheduler."""
+    """Asks the scheduler about test pods. Each method takes pod manifests, and needs a running scheduler.
+
+    An extender stops each test pod, so that one world can answer many questions. For `ask` it notes the nodes
+    and the candidates for preemption, and passes none. For `score` it passes them and fails the binding, and
+    the scores are read from the scheduler's log. Only `place` really schedules the pod, so it comes last.
+    """
 
     def __init__(self, context: Context, scores: bool) -> None:
         context.scope.require(Ability.ASK_SCHEDULER, declared_as="[Ability.ASK_SCHEDULER]")

@@ -36,6 +36,7 @@ class Scheduler(Component):
     """The scheduler starts with the first pod, so it knows every object that was created before that.
 
     Otherwise its watches would race, and it might judge the pod before it had seen the pod's claim.
+    So create nodes, storage and claims first. Later objects reach it in no fixed order.
     """
 
     @property
@@ -48,6 +49,7 @@ class Scheduler(Component):
         return self._is_untouched and not has_run and has_work
 
     def before_pod(self) -> None:
+        """Start the scheduler, unless the scenario has already started or stopped it."""
         if self._is_untouched and self.is_running:
             self._is_untouched = False
             stalls.let_settle(self._context)
@@ -194,6 +196,7 @@ class HeldFilter:
             self._extender.release()
 
     def wait_reached(self) -> None:
+        """Within `holding`, wait until the attempt has reached the extender."""
         with self._context.given():
             self._context.wait(
                 "the held attempt to begin", lambda: self._extender.is_holding, lambda: "it had not"

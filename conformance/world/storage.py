@@ -24,6 +24,8 @@ _AMPLE_BYTES = 2**40
 
 
 class Capacity(Handle):
+    """A CSIStorageCapacity."""
+
     kind = kinds.CAPACITY
 
     def offer(self, size: str) -> None:
@@ -31,6 +33,8 @@ class Capacity(Handle):
 
 
 class Storage:
+    """A StorageClass and its CSI driver."""
+
     def __init__(self, context: Context, storage_class: StorageClass) -> None:
         self._context, self._scope, self._class = context, context.scope, storage_class
         self.name, self.driver = storage_class.name, storage_class.driver
@@ -133,10 +137,12 @@ class Storage:
             self._context.client.create(kinds.CAPACITY, manifest, namespace=namespace)
 
     def delete_driver_object(self) -> None:
+        """Delete the CSIDriver."""
         with self._controlling(f"delete CSIDriver {self.driver}"):
             self._context.client.delete(kinds.CSI_DRIVER, self.driver)
 
     def replace_driver_object(self, spec: Object) -> None:
+        """Delete the CSIDriver, and create it again with this spec."""
         self.delete_driver_object()
         with self._controlling(f"create CSIDriver {self.driver} with {spec}"):
             self._context.client.create(kinds.CSI_DRIVER, {"metadata": {"name": self.driver}, "spec": spec})

@@ -20,6 +20,8 @@ _COMPOSITE = "CompositePodGroup"
 
 
 class Workload(Handle):
+    """An object whose pods the real controller creates."""
+
     def __init__(self, context: Context, name: str) -> None:
         super().__init__(context, name)
         self._handed_out: dict[str, Pod] = {}
@@ -123,6 +125,8 @@ class Job(Workload):
 
 
 class Budget(Handle):
+    """A PodDisruptionBudget."""
+
     kind = kinds.BUDGET
 
     def wait_allows(self, disruptions: int, *, of: int | None = None) -> None:
@@ -138,7 +142,7 @@ class Budget(Handle):
 
 
 class Gang:
-    """A gang of pods, in whichever form the cluster's release has for one."""
+    """A gang of pods, in whichever form the cluster's release has. Declare its `NEEDS` and `GATES`."""
 
     NEEDS = (Ability.SERVE_ALL_APIS,)
     GATES: ClassVar[Gates] = {"GenericWorkload": True, "GangScheduling": True}

@@ -34,22 +34,60 @@ _ANYWHERE: Object = {"tolerations": [{"operator": "Exists"}]}
 
 
 class World(WorldBuilder):
-    """A scenario's view of an empty, real cluster that has the gates and abilities that it declared."""
+    """A scenario's view of an empty, real cluster that has the gates and abilities that it declared.
+
+    A case is `failed` if an expectation fails in one of its threads or subtests, or in a `concurrent.futures`
+    future whose result it never reads. It is an `error` if:
+
+    - such a failure comes while its fixtures end, or a thread is still running after that (a daemon thread
+      may run on, unless it is in a wait);
+    - it returns anything but None or the result of a wait, or calls `sys.exit` or `os._exit`;
+    - it gives `expect` or a wait a condition that is always true, such as a generator;
+    - it sends a field that the API server does not know;
+    - it has pending pods, and has never started a scheduler.
+
+    It is `skipped` if the API server drops a field of a pod, a node, storage or a device because the field's
+    gate is off, unless the case turns some gate off or has `default_gates`.
+
+    An exception that the scenario catches does not count, so that `pytest.raises` works. Never catch
+    `Exception` around a wait. The suite does not see a failure in an asyncio task that nobody awaits, or a
+    bare `assert` in a multiprocessing pool whose result nobody reads.
+    """
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._applier = Applier(self)
 
     def apply(self, source: Path | str, *, storage: Mapping[str, Storage] | None = None) -> Applied:
-        """Create the objects of a file, a folder or a text of ordinary manifests.
+        """Create the objects of a file, a folder of YAML and JSON files, or a text of ordinary manifests.
 
-        `storage` maps their StorageClass names to a `Storage` to use. Any other name gets a new one.
+        Pods and workloads are created last, so that the scheduler knows all the rest. For an object that a
+        controller makes, write `world.handle(Claim, "data-db-0")`. The manifests are adapted as follows:
+
+        - The first namespace that has an object becomes the world's own, and each other becomes a new one.
+          References follow, including a `namespaceSelector` by name.
+        - `storage` maps a StorageClass name to the `Storage` that replaces it. The key `"<default>"` stands
+          for claims with no class, unless the manifests have a default class.
+        - Any other class gets its own `world.storage()`, with the binding mode, topologies and reclaim policy
+          of its manifest, and the capacity tracking of its CSIDriver. It has a pool on each node, or in each
+          zone if `allowedTopologies` names zones. A class with no provisioner, or with volumes and no
+          manifest, is static. Nothing is attached, unless you pass attachable storage.
+        - Volumes, CSI drivers and PriorityClasses get new names. A volume that a claim names must be among
+          the manifests. So must a PriorityClass, unless an exported pod gives its value.
+        - Nodes become fake nodes with the same labels, taints and resources, and the volume limits of their
+          CSINodes. Classes that share a provisioner each get the whole limit.
+        - Status, uids, owner references, the controllers' annotations, cluster IPs and a namespace's pod
+          security labels are left out.
+
+        Containers and inline volumes are kept, so real nodes pull and run your images. On an existing cluster
+        the case is skipped if the manifests have several namespaces, a claim whose class is `""`, or a
+        cluster-scoped object other than a StorageClass or PriorityClass.
         """
         return self._applier.apply(source, storage or {})
 
     @property
     def timeout_s(self) -> float:
-        """The time limit of a wait that begins now."""
+        """The time limit of a wait that begins now. By default it is 20 s, or 40 s on real nodes."""
         return self._scope.timeout_s
 
     def addfinalizer(self, finalizer: Callable[[], object]) -> None:
@@ -68,7 +106,11 @@ class World(WorldBuilder):
     def expect(
         self, holds: bool, expected: str, seen: str, details: str = "", about: Pod | None = None
     ) -> None:
-        """Fail if `holds` is false. `about` is the misplaced pod that an exported script should check."""
+        """Fail with "Expected `expected`, but `seen`" if `holds` is false.
+
+        If the check is about where a pod goes, pass it as `about`, so that `conformance export` can reproduce
+        the failure.
+        """
         with self.unless_disturbed(), self.expectation(expected):
             if truth_of(holds, expected):
                 return

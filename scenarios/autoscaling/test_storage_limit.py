@@ -1,4 +1,9 @@
-"""Scaling up where tracked storage, and not CPU, is what pods lack."""
+"""Scaling up where tracked storage, and not CPU, is what pods lack.
+
+Where a pod must get a new node for its storage, a case does not limit how many nodes are added, since
+`late-capacity-adds-no-more-nodes` tests that. `whole-node-volumes` measures the `rounds` of scale-up and
+`nodes_added`. Its `linear_rounds` is for as many pods that wait for CPU, which the autoscaler does subtract.
+"""
 
 import pytest
 

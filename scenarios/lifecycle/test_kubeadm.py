@@ -1,4 +1,4 @@
-"""An upgrade of the whole cluster, as an operator does it with kubeadm."""
+"""An upgrade of the whole cluster, as an operator does it with kubeadm, and its rollback. It needs kind."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""A full cluster whose pods come and go."""
+"""A full cluster whose pods come and go.
+
+In each wave a quarter of the pods leave, and new ones take up the free room. `fragmented_pods` and
+`fragmented_gib` measure what was left waiting after a wave, although the cluster as a whole had room.
+"""
 
 import math
 import random

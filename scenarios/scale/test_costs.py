@@ -1,4 +1,8 @@
-"""What a feature costs, above all to pods that do not use it."""
+"""What a feature costs, above all to pods that do not use it.
+
+Latencies are the means of the scheduler's histograms. Throughput runs from a round's first binding to its
+last.
+"""
 
 import pytest
 

@@ -21,6 +21,12 @@ from conformance.history.format import Entry
 
 
 class Invariant:
+    """A rule that must hold in the history of every case. --invariants FILE adds the subclasses in a file.
+
+    Append a sentence to `found` for each violation, or `assert`. Changes of different kinds arrive in any
+    order, so to compare them, gather facts and yield the sentences from `violations`.
+    """
+
     name: ClassVar[str]
     demand: ClassVar[str]
     """A phrase in each violation's text. A known defect matches only if it quotes this phrase or `name`."""

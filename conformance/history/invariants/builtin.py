@@ -1,4 +1,14 @@
-"""The invariants that the suite checks in every case."""
+"""The invariants that the suite checks in every case.
+
+They run over the whole history after the scenario. Bindings and device allocations that the scenario made
+itself, without the scheduler, are exempt. If a watch may have missed changes, each invariant that reads that
+kind makes the case an error.
+
+ResourceClaims are recorded only from the scenario's first `world.devices()` or its first handle of one, and
+without them the two invariants about devices check nothing. On an existing cluster, ResourceSlices and
+CSINodes are also recorded only from their first handle, so `devices-not-overdrawn` and `volume-limits-kept`
+usually check nothing there.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -25,7 +35,12 @@ _MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 class NoComponentCrashed(Invariant):
-    """A control-plane process ends only when the scenario stops it."""
+    """A control-plane process or the autoscaler ends only when the scenario stops it.
+
+    The scheduler and the controller manager run with KUBE_CACHE_MUTATION_DETECTOR, so they crash if they
+    change an object of their informers. It looks once a second, so it can miss that in a short case. It is
+    off under load and with questions, where it would cost too much.
+    """
 
     name = "no-component-crashed"
     demand = "to keep running"
@@ -235,7 +250,10 @@ class VolumeGivenOnce(Invariant):
 
 
 class PoolsNotOverdrawn(Invariant):
-    """The suite's own provisioner never exceeds a pool: the capacity of one StorageClass on one node."""
+    """The suite's own provisioner never exceeds a pool: the capacity of one StorageClass on one node.
+
+    A violation is a fault of the suite, so the case is an error.
+    """
 
     name = "pools-not-overdrawn"
     demand = "to give at most"

@@ -82,7 +82,7 @@ def _results(claim: Object) -> list[Object]:
 
 
 class DeviceGivenOnce(AllocationInvariant):
-    """No device is in two allocations at a time, unless both are shares of it."""
+    """No device is in two allocations at a time, unless both are shares of it or one is admin access."""
 
     name = "device-given-once"
     demand = "to be allocated once"

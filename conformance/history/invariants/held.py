@@ -89,7 +89,10 @@ class OncePerNodeInvariant(HoldingInvariant):
 
 
 class HostPortGivenOnce(OncePerNodeInvariant):
-    """No two pods of a node have the same host port and protocol on overlapping addresses."""
+    """No two pods of a node have the same host port and protocol on overlapping addresses.
+
+    The ports of sidecars count, and those of other init containers do not.
+    """
 
     name = "host-port-given-once"
     demand = "to be opened by one pod"
@@ -107,7 +110,10 @@ class HostPortGivenOnce(OncePerNodeInvariant):
 
 
 class InlineDiskGivenOnce(OncePerNodeInvariant):
-    """No two pods of a node have the same in-tree disk in their specs, unless it lets both of them read."""
+    """No two pods of a node have the same in-tree disk in their specs.
+
+    They may share a GCE, iSCSI or RBD disk if both only read it, but never an EBS volume.
+    """
 
     name = "inline-disk-given-once"
     demand = "to be mounted by one pod"
@@ -126,7 +132,10 @@ class InlineDiskGivenOnce(OncePerNodeInvariant):
 
 
 class SinglePodClaimGivenOnce(HoldingInvariant):
-    """The scheduler never binds a pod whose ReadWriteOncePod claim another pod is using."""
+    """The scheduler never binds a pod whose ReadWriteOncePod claim another pod is using.
+
+    A pod whose node is gone does not count.
+    """
 
     name = "single-pod-claim-given-once"
     demand = "to be used by one pod"
@@ -175,7 +184,8 @@ class VolumeLimitsKept(HoldingInvariant):
     """The scheduler never binds a pod that takes a node's volumes of one driver above its CSINode's count.
 
     Only the CSI volumes of pods' claims are counted. Whether in-tree volumes and the VolumeAttachments of
-    earlier pods count too depends on the release.
+    earlier pods count too depends on the release. A static volume that is matched while the pod is being
+    scheduled is not counted.
     """
 
     name = "volume-limits-kept"

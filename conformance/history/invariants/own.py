@@ -48,7 +48,7 @@ def _defined_in(file: Path) -> list[type[Invariant]]:
     found = [each for each in classes if hasattr(each, "name") or not each.__subclasses__()]
     if not found:
         raise UsageError(
-            f"{file} has no subclass of conformance.Invariant. docs/configuration.md has an example."
+            f"{file} has no subclass of conformance.Invariant. docs/writing-scenarios.md has an example."
         )
     for each in found:
         _check(file, each)

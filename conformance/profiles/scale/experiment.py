@@ -29,7 +29,16 @@ _VOLUME = "v"
 
 
 class Experiment:
-    """A scale experiment of the size in `row`. The constructor adds its nodes, with 100Gi of storage each."""
+    """A scale experiment of the size in `row`. The constructor adds its nodes, with 100Gi of storage each.
+
+    Declare `needs=Experiment.NEEDS`, and `profile="scale"` so that no other case runs at the same time.
+    scenarios/scale/test_fill.py is the shortest example. A pool is one node's storage, and a rejection is the
+    provisioner removing a claim's selected node.
+
+    It differs from the published experiment behind storage capacity tracking in three ways. No kubelet runs,
+    so times end at the binding and not at Running. The fake provisioner is central, answers at once and
+    writes no events. The control plane is tuned, and clusters/load.yaml lists each change.
+    """
 
     NEEDS = (Ability.BEAR_LOAD,)
 
@@ -59,7 +68,7 @@ class Experiment:
             pacing = row.capacity_delay_s, row.capacity_writes_per_s
             self._class = world.bulk_storage(*pacing, pool=str(POOL_BYTES), tracking=tracking).name
         self.patience_s = self.world.timeout_s + (row.staleness_s if volumes and tracking else 0)
-        """A wait gives up when no pod has been bound for this long."""
+        """A wait gives up when no pod is bound for this long: 20 s, plus the staleness with tracking."""
 
     @property
     def bound(self) -> list[str]:
@@ -67,13 +76,18 @@ class Experiment:
             return [pod for pod in self.sizes if pod not in self.waiting]
 
     def free(self, node: str) -> int:
+        """Return the bytes that are left in the node's pool."""
         return POOL_BYTES - self.tally.used[node]
 
     def claim_of(self, pod: str) -> str:
         return f"{pod}-{_VOLUME}" if self.row.ephemeral else pod
 
     def add(self, sizes: Sequence[int], *, in_flight: int = IN_FLIGHT) -> None:
-        """Add a pod per volume size (0 for none). Wait until all that fit are bound, or binding stops."""
+        """Add a pod per volume size (0 for none). Wait until all that fit are bound, or binding stops.
+
+        At most `in_flight` pods that could be placed are unbound at a time. PreBind checks its claims once a
+        second, so the default of 150 also caps the rate at about 150 pods a second.
+        """
         self.world.scheduler.before_pod()
         self.create(sizes, in_flight=in_flight)
         self.settle()
@@ -90,6 +104,7 @@ class Experiment:
                 write(partial(self._create, pods))
 
     def settle(self) -> None:
+        """Wait until every pod that fits is bound, or binding stops."""
         self._moved_at = self.world.history.now()
         self.wait(lambda: not self.placeable())
 
@@ -136,7 +151,11 @@ class Experiment:
         self._expect(not (stuck or self.has_stalled), "every pod that has room to be bound", seen, stuck)
 
     def expect_placed_but_for_chance(self) -> None:
-        """Without capacity tracking, expect that only a few pods are unbound, and that they are retried."""
+        """Without capacity tracking, expect that only a few pods are unbound, and that they are retried.
+
+        The last pods find a node with room only by chance. At most 10 * sqrt(nodes) + 1 may be left, enough
+        must be bound to fill one pool, and each pod that is left must have been rejected within `patience_s`.
+        """
         with self._changed:
             left, bound = sorted(self.placeable()), len(self.tally.bound_at)
             since = self.world.history.now() - self.patience_s
@@ -162,7 +181,11 @@ class Experiment:
         self._expect(not astray, "every bound pod to be beside its volume", f"{len(astray)} were not", astray)
 
     def expect_few_rejections(self) -> None:
-        """Expect few rejected claims, and none on a node whose CSIStorageCapacity has long been too small."""
+        """Expect few rejected claims, and none on a node whose CSIStorageCapacity has long been too small.
+
+        "Long" is 10 s, which --timeout-scale multiplies. "Few" is at most one for each pod, or
+        150 * (1 + `Row.staleness_s`) if that is more.
+        """
         grace_s = self.world.timeouts.stale_capacity_s
         with self._changed:
             needless = list(self.tally.needless_rejections(grace_s))

@@ -122,7 +122,7 @@ class ScaleStats:
 
 
 class Meter:
-    """Measures an experiment. `add` adds a pod for each volume size, and waits for them."""
+    """Measures an experiment. It is the `meter` of an `Experiment`."""
 
     def __init__(
         self, world: World, tally: ScaleStats, nodes: int, add: Callable[[Sequence[int]], None]
@@ -132,7 +132,18 @@ class Meter:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """Put the figures of this block, and its chart, in the report."""
+        """Put the figures of this block, and a chart of bound pods and rejections, in the report.
+
+        - `nodes`, `pods`, `bound` and `rejections` are counts.
+        - `wall_s` and `pods_per_s` run to the last binding, and `to_99_percent_s` until 99 % were bound.
+        - `binding_latency_s` runs from a pod's creation to its binding, as the watch showed them.
+        - `api_latency_ms` comes from the API server's histogram, without watches. Its first bucket ends at 5
+          ms, and percentiles are interpolated.
+        - `api_writes_per_pod` comes from the API server's counters, by resource and for `all`.
+        - `capacity_writes_per_s` counts changes to CSIStorageCapacity objects.
+        - `cpu_s` and `peak_mb` are by program. `harness` is the process that runs the case: the fakes, the
+          history and the invariants.
+        """
         self._world.scheduler.before_pod()
         page, programs = self._world.api_server.metrics(), self._world.usage()
         usage.reset_own_peak()
@@ -174,6 +185,7 @@ class Meter:
         return Samples.read(self._world.scheduler.metrics(), name)
 
     def scheduler_mean_s(self, histogram: str, **labels: str) -> float:
+        """Return the mean of one of the scheduler's histograms, since it last started."""
         page = self._world.scheduler.metrics()
         total = Samples.read(page, f"{histogram}_sum").total(**labels)
         count = Samples.read(page, f"{histogram}_count").total(**labels)

@@ -39,6 +39,10 @@ def compare_on_and_off(
     """For each figure of a round, measure its median on and off, and the ratio on/off with its interval.
 
     With `most_pairs`, rounds go on up to that number until every interval shows or rules out a rise of 20 %.
+
+    `one_round` gets True for on, and returns figures by name. The order within a pair of rounds alternates.
+    `NAME_ratio` has the `median`, `min` and `max` over the pairs, and from six pairs on the 95 % interval of
+    their trimmed mean, `low` to `high`.
     """
     results: list[dict[bool, Mapping[str, float]]] = []
     ratios: dict[str, list[float]] = {}

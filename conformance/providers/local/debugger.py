@@ -21,8 +21,21 @@ from conformance.history.invariants import Violation
 from conformance.history.invariants.builtin import NoComponentCrashed
 from conformance.providers.component import ComponentProcess
 
-CACHE_MATCHES, NO_POD_LEFT = "scheduler-cache-matches", "no-pod-left-in-scheduler"
+CACHE_MATCHES = "scheduler-cache-matches"
+"""At the end of a case that would pass, the scheduler's cache comparer finds no pod or node missing or extra.
+
+A difference counts only if it lasts as long as a wait. These do not count: a pending pod that is terminating
+or is another scheduler's, a bound pod that is queued for its resize, and a deleted node that still has pods.
+This detector and the next two need a running kube-scheduler and its log, and are off under load and with
+--scheduler-command.
+"""
+NO_POD_LEFT = "no-pod-left-in-scheduler"
+"""Once the case's objects are deleted, no pod stays in the scheduler's queue, cache or nominations."""
 GAUGES_AT_ZERO = "scheduler-gauges-at-zero"
+"""After that, every series of `scheduler_pending_pods` and `scheduler_unschedulable_pods` returns to zero.
+
+Before 1.37 the second counts only if it is below zero, since a known defect leaves deleted pods in it.
+"""
 
 _VERBOSE = re.compile(r'^I\d+ \S+ +(\d+) \S+ FLAG: --v="[3-9]"', re.MULTILINE)
 _QUEUE = re.compile(r'"Dump of scheduling queue" summary="activeQ:\d+; backoffQ:\d+')
