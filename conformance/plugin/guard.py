@@ -1,10 +1,9 @@
 """Runs a scenario and its fixtures, and catches swallowed errors, exits, timeouts and leftover threads.
 
-An exception that the scenario itself catches counts as intended, so that `pytest.raises` works. The guard
-cannot see a failure in an asyncio task that nobody awaits, or a bare `assert` in a multiprocessing pool whose
-result nobody gets.
+An exception that the scenario itself catches counts as intended, so that `pytest.raises` works.
 """
 
+import asyncio
 import functools
 import inspect
 import sys
@@ -14,6 +13,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from multiprocessing.pool import ApplyResult
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,6 +51,7 @@ class ScenarioThreads(ExitStack):
         self._unread: dict[object, BaseException] = {}
         """The errors that no code has seen, by thread or future."""
         self._read: list[BaseException] = []
+        self._tasks: list[asyncio.Task[Any]] = []
 
     def __enter__(self) -> Self:
         patch = self.enter_context(pytest.MonkeyPatch.context())
@@ -63,7 +64,21 @@ class ScenarioThreads(ExitStack):
 
         patch.setattr(Future, "set_exception", noting)
         for name in ("result", "exception"):
-            patch.setattr(Future, name, self._reading(getattr(Future, name)))
+            patch.setattr(Future, name, self._reading(getattr(Future, name), Future.done))
+        create_task, begin_result = asyncio.BaseEventLoop.create_task, ApplyResult.__init__
+
+        def creating(*arguments: Any, **options: Any) -> asyncio.Task[Any]:
+            self._tasks.append(task := create_task(*arguments, **options))
+            return task
+
+        def beginning(
+            result: ApplyResult[Any], pool: Any, callback: Any, error_callback: Callable[..., None] | None
+        ) -> None:
+            begin_result(result, pool, callback, error_callback or functools.partial(self._note, result))
+
+        patch.setattr(asyncio.BaseEventLoop, "create_task", creating)
+        patch.setattr(ApplyResult, "__init__", beginning)
+        patch.setattr(ApplyResult, "get", self._reading(ApplyResult.get, ApplyResult.ready))
         return self
 
     @contextmanager
@@ -75,10 +90,14 @@ class ScenarioThreads(ExitStack):
             self._started, self._is_in_scenario = set(threading.enumerate()) - before, False
 
     def take_errors(self, unmet: Sequence[BaseException] = ()) -> list[BaseException]:
-        """Return the errors that ended a thread, or a future whose result nobody read, and forget them.
+        """Return the errors that ended a thread, or a future or task that nobody read, and forget them.
 
         `unmet` are the expectations that failed in other threads. A thread pool may have swallowed them.
         """
+        for task in self._tasks:
+            # asyncio keeps this flag set while nobody has retrieved the task's exception.
+            if task._log_traceback and (error := task.exception()):  # noqa: SLF001
+                self._unread[task] = error
         errors, self._unread = list(self._unread.values()), {}
         # A traceback begins at the frame that has caught the exception.
         kept = [error for error in unmet if not users_frames(_frames(error)[:1], self._file)]
@@ -111,12 +130,12 @@ class ScenarioThreads(ExitStack):
         if is_check or (is_new and (self._is_in_scenario or users_frames(_frames(error), self._file))):
             self._unread[source] = error
 
-    def _reading(self, read: Any) -> Any:
-        def reading(future: Future[Any], timeout: float | None = None) -> object:
+    def _reading(self, read: Any, is_done: Callable[[Any], bool]) -> Any:
+        def reading(future: object, timeout: float | None = None) -> object:
             try:
                 return read(future, timeout)
             finally:
-                if future.done() and future in self._unread:
+                if is_done(future) and future in self._unread:
                     self._read.append(self._unread.pop(future))
 
         return reading

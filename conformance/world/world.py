@@ -50,8 +50,7 @@ class World(WorldBuilder):
     gate is off, unless the case turns some gate off or has `default_gates`.
 
     An exception that the scenario catches does not count, so that `pytest.raises` works. Never catch
-    `Exception` around a wait. The suite does not see a failure in an asyncio task that nobody awaits, or a
-    bare `assert` in a multiprocessing pool whose result nobody reads.
+    `Exception` around a wait.
     """
 
     def __init__(self, context: Context) -> None:

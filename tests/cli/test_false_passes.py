@@ -6,7 +6,7 @@ from conformance.base.data import cluster_data
 from tests.support.runs import conformance_run, write_scenarios
 
 SCENARIOS = """
-import functools, os, sys, threading, time, pytest
+import asyncio, functools, os, sys, threading, time, pytest
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
 
@@ -56,6 +56,30 @@ def e(world):
 def f(world):
     with ThreadPool(1) as pool:
         pool.apply_async(dry, [world]).wait()
+
+@scenario("mine.pool-unread")
+def f2(world):
+    with ThreadPool(1) as pool:
+        pool.map_async(lambda _: bare(), [1]).wait()
+
+@scenario("mine.pool-read")
+def f3(world):
+    with ThreadPool(1) as pool, pytest.raises(AssertionError):
+        pool.apply(bare)
+
+async def asserting():
+    bare()
+
+@scenario("mine.task-unread")
+def f4(world):
+    async def main():
+        await asyncio.wait([asyncio.create_task(asserting())])
+    asyncio.run(main())
+
+@scenario("mine.task-read")
+def f5(world):
+    with pytest.raises(AssertionError):
+        asyncio.run(asserting())
 
 @scenario("mine.skip-after-thread")
 def g(world):
@@ -232,6 +256,10 @@ EXPECTED = {
     "future-unread": ("failed", "1 == 2"),
     "future-read": ("passed", ""),
     "other-pool": ("failed", "Expected rain"),
+    "pool-unread": ("failed", "1 == 2"),
+    "pool-read": ("passed", ""),
+    "task-unread": ("failed", "1 == 2"),
+    "task-read": ("passed", ""),
     "skip-after-thread": ("failed", "Expected rain"),
     "daemon-still-expects": ("error", "Join that thread"),
     "generator": ("error", "returned a generator"),
