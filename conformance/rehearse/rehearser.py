@@ -17,7 +17,7 @@ from conformance.rehearse.copy import ClusterCopy
 from conformance.rehearse.live import running
 from conformance.rehearse.progress import Progress
 from conformance.rehearse.runs import StepRuns
-from conformance.results.rehearsal import FinishedStep, Rehearsal, RehearsalStep
+from conformance.results.rehearsal import FinishedStep, Harm, Rehearsal, RehearsalStep
 from conformance.workloads.gaps import Cause, Gap
 
 # A step of a small cluster mostly waits, so two use the cores better. A larger one keeps them busy alone.
@@ -45,6 +45,8 @@ class Rehearser:
         self._runs: dict[RehearsalStep, StepRuns] = {}
         self._finished: dict[RehearsalStep, FinishedStep] = {}
         self._of_loading: list[Gap] = []
+        self._schedulers: dict[str, str] = {}
+        """The workloads that ask for a scheduler which the copy does not run, and its name."""
         self._errors: list[str] = []
         self._writing = threading.Lock()
 
@@ -65,6 +67,7 @@ class Rehearser:
         """Load a copy, and run waiting steps on it. After an error in one step, go on with the next."""
         try:
             with closing(load()) as copy:
+                self._schedulers = _other_schedulers(copy)
                 self._of_loading += _prepare(copy)
                 while step := self._next_step():
                     self._run_step(step, copy)
@@ -90,10 +93,22 @@ class Rehearser:
         asked = self._blank.asked
         runs = [self._runs[step] for step in asked if step in self._runs]
         gaps = [*self._blank.gaps, *self._of_loading, *(gap for each in runs for gap in each.gaps)]
+        for name in sorted(set(self._schedulers.values())):
+            summary = f"kube-scheduler placed the pods of the scheduler {name}, which may choose otherwise."
+            gaps.append(Gap(Cause.LEFT_OUT, name, summary, "rehearsal"))
+        findings = [finding for each in runs for finding in list(each.findings.values())]
+        stranded = {each.workload for each in findings if each.kind == Harm.STRANDED and each.blocks}
+        for workload in sorted(stranded & self._schedulers.keys()):
+            summary = (
+                f"kube-scheduler found no node for {workload}, but its pods ask for the scheduler "
+                f"{self._schedulers[workload]}, which may find one or bring its own. Check that it does."
+            )
+            gaps.append(Gap(Cause.OTHER_SCHEDULER, workload, summary, "rehearsal"))
+            findings = [each for each in findings if (each.workload, each.kind) != (workload, Harm.STRANDED)]
         return replace(
             self._blank,
             finished=[self._finished[step] for step in asked if step in self._finished],
-            findings=[finding for each in runs for finding in list(each.findings.values())],
+            findings=findings,
             gaps=list({each.id: each for each in gaps}.values()),
             drains=[drain for each in runs for drain in each.drains],
             error=self._errors[0] if self._errors and len(self._finished) < len(asked) else "",
@@ -106,7 +121,7 @@ def _prepare(copy: ClusterCopy) -> list[Gap]:
     if copy.blueprint.is_large:
         copy.progress.say("Letting the controllers and the scheduler read the copy.")
     with running(copy, copy.first_release) as live:
-        gaps = [*copy.refusals, *_other_schedulers(copy), *_changes(copy, live.recorder.all(kinds.POD))]
+        gaps = [*copy.refusals, *_changes(copy, live.recorder.all(kinds.POD))]
         gaps += _freed_budgets(copy, live.client.items(kinds.BUDGET))
     for kind, classes in copy.blueprint.deleted_classes.items():
         copy.loader.remove(kind, list(classes.values()))
@@ -114,11 +129,13 @@ def _prepare(copy: ClusterCopy) -> list[Gap]:
     return gaps
 
 
-def _other_schedulers(copy: ClusterCopy) -> Iterator[Gap]:
-    names = {each["spec"].get("schedulerName", DEFAULT_SCHEDULER) for each in copy.blueprint.pods}
-    for name in sorted(names - {DEFAULT_SCHEDULER, *copy.loader.schedulers}):
-        summary = f"kube-scheduler placed the pods of the scheduler {name}, which may choose otherwise."
-        yield Gap(Cause.LEFT_OUT, name, summary, "rehearsal")
+def _other_schedulers(copy: ClusterCopy) -> dict[str, str]:
+    ours = {DEFAULT_SCHEDULER, *copy.loader.schedulers}
+    return {
+        copy.blueprint.workload_of(pod): name
+        for pod in copy.blueprint.pods
+        if (name := pod["spec"].get("schedulerName", DEFAULT_SCHEDULER)) not in ours
+    }
 
 
 def _freed_budgets(copy: ClusterCopy, present: Sequence[Object]) -> Iterator[Gap]:

@@ -31,6 +31,8 @@ class Cause(StrEnum):
     NOT_ADJACENT = "not-adjacent"
     DIFFERS = "differs"
     """An object's status in the copy is not as in the snapshot."""
+    OTHER_SCHEDULER = "other-scheduler"
+    """kube-scheduler found no node for a workload whose own scheduler may find one, or bring one."""
     CHANGED = "changed"
     """The controllers changed a workload as soon as it was loaded."""
     LEFT_OUT = "left-out"

@@ -210,6 +210,20 @@ def test_the_scheduler_counts_what_a_shrinking_pod_still_holds(tmp_path):
     assert run.gaps == []
 
 
+@pytest.mark.parametrize(("scheduler", "status"), [("default-scheduler", 1), ("fargate-scheduler", 3)])
+def test_a_pod_that_only_its_own_scheduler_can_place_is_not_called_stranded(tmp_path, scheduler, status):
+    build = Small()
+    items = build.app("hosted", 1)
+    for each in (*of("Deployment", items), *of("ReplicaSet", items), *of("Pod", items)):
+        spec = each["spec"].get("template", each)["spec"]
+        spec |= {"schedulerName": scheduler, "nodeSelector": {"compute": "hosted"}}
+
+    run = rehearse(tmp_path, build.items, "--step=drain")
+
+    assert (run.status, bool(run.found("stranded"))) == (status, status == 1), run.output
+    assert ("rehearsal.other-scheduler:traps/Deployment/hosted" in run.gaps) == (status == 3)
+
+
 def test_what_the_copy_cannot_show_is_named(tmp_path):
     build = Small()
     build.items.remove(of("Deployment", items := build.app("canary"))[0])
