@@ -21,6 +21,7 @@ from conformance.qualify.options import (
     MINUTES_TO_REHEARSE,
     OF_A_GATE_ALONE,
     TIMES_ON_KIND,
+    TIMES_UNDER_STOCK,
     QualifyOptions,
 )
 from conformance.qualify.readiness import ReadinessCheck
@@ -62,9 +63,9 @@ def qualify(options: QualifyOptions, values: Values, unused_settings: Sequence[s
     if config.out_is_default:
         point_latest_at(config.out)
     of_a_hop = MINUTES + (MINUTES_TO_REHEARSE if options.snapshot else 0)
-    minutes = options.minutes or (
-        MINUTES_FOR_A_GATE if options.gate else of_a_hop * (len(evidence.hops) or 1)
-    ) * (TIMES_ON_KIND if is_on_kind else 1)
+    usual = MINUTES_FOR_A_GATE if options.gate else of_a_hop * (len(evidence.hops) or 1)
+    times = (TIMES_ON_KIND if is_on_kind else 1) * (1 if evidence.is_tuned else TIMES_UNDER_STOCK)
+    minutes = options.minutes or usual * times
     commands, early_end = Commands(config.out, 60 * minutes, values["workers"], say), None
     try:
         for so_far in check.steps(commands, evidence):

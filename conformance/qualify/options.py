@@ -12,7 +12,7 @@ from conformance.providers.options import LOCAL, Place, version_or_folder
 from conformance.verdict.evidence import FailOn, QualifyStep
 
 MINUTES, MINUTES_TO_REHEARSE, MINUTES_FOR_A_GATE = 23, 3, 33
-TIMES_ON_KIND = 4
+TIMES_ON_KIND, TIMES_UNDER_STOCK = 4, 1.5
 OF_A_GATE_ALONE = ("kube_version", "bin_dir", "upgrade_from")
 _STEPS_OF_A_GATE = (QualifyStep.PREFLIGHT, QualifyStep.SCENARIOS, QualifyStep.UPGRADE, QualifyStep.COST)
 # A settings file may give these only the value shown. Another would change what is tested or the verdict.
@@ -58,9 +58,9 @@ class QualifyOptions:
     minutes: Annotated[float | None, Option(
         "--minutes",
         f"The time limit, which starts once the programs are downloaded. The default is {MINUTES} for each "
-        f"minor, {MINUTES_TO_REHEARSE} more with --snapshot, and {MINUTES_FOR_A_GATE} with --gate; on kind "
-        f"it is {TIMES_ON_KIND} times that. If you give it, the search and disturb steps use the time that "
-        "is left.",
+        f"minor, {MINUTES_TO_REHEARSE} more with --snapshot, and {MINUTES_FOR_A_GATE} with --gate; it is "
+        f"{TIMES_ON_KIND} times that on kind, and {TIMES_UNDER_STOCK} times with --stock or your own "
+        "settings. If you give it, the search and disturb steps use the time that is left.",
         "N", number_between(0.01, 10_000, "m"))] = None
     snapshot: Annotated[Path | None, Option(
         "--snapshot",
