@@ -66,31 +66,31 @@ class RowOptions:
         f"scale: use N nodes with 100Gi each, at most {_MOST_NODES}, in place of the default sizes. Of the "
         "nodes, the pods and the volume size, those that you leave out are chosen to fill the storage, "
         f"starting from {_USUAL_NODES} nodes and 1Gi.",
-        "N", count_up_to(_MOST_NODES), providers=["local"])] = None
+        "N", count_up_to(_MOST_NODES), providers=["local", "kind"])] = None
     pods: Annotated[int | None, Option(
         "--scale-pods", f"scale: use N pods, at most {_MOST_PODS}, in place of the default sizes.",
-        "N", count_up_to(_MOST_PODS), providers=["local"])] = None
+        "N", count_up_to(_MOST_PODS), providers=["local", "kind"])] = None
     volume: Annotated[str | None, Option(
         "--scale-volume-size",
         "scale: use volumes of this size, from 1Mi to 100Gi, in place of the default sizes.",
-        "SIZE", _volume_size, providers=["local"])] = None
+        "SIZE", _volume_size, providers=["local", "kind"])] = None
     ephemeral: Annotated[bool | None, Option(
         "--scale-claims",
         "scale: with `separate`, the default, the suite creates the claims. With `ephemeral`, pods have "
         "generic ephemeral volumes.",
         choices=_CLAIMS,
         parse=lambda text: text == "ephemeral", spell=lambda on: "ephemeral" if on else "separate",
-        providers=["local"])] = None
+        providers=["local", "kind"])] = None
     capacity_delay_s: Annotated[float | None, Option(
         "--capacity-delay",
         "scale: how long the fake provisioner waits to publish a change of capacity, at most 600. The "
         "default is 0. A real driver does not take it.",
-        "SECONDS", number_between(0, 600, "s"), providers=["local"])] = None
+        "SECONDS", number_between(0, 600, "s"), providers=["local", "kind"])] = None
     capacity_writes_per_s: Annotated[float | None, Option(
         "--capacity-qps",
         "scale: the most capacity updates a second, over all nodes. The default is 10. A real driver does "
         "not take it.",
-        "N", number_between(0.01, 10_000, "/s"), providers=["local"])] = None
+        "N", number_between(0.01, 10_000, "/s"), providers=["local", "kind"])] = None
     # fmt: on
 
     def check(self, is_driver_real: bool) -> None:

@@ -75,7 +75,8 @@ class KindCluster(LocalCluster):
         return exported | (self._workers.logs() if self._workers else {})
 
     def usage(self) -> dict[str, Usage]:
-        return super().usage() | {name: of_groups([self._group_in_node(name)]) for name in IN_NODE}
+        running = filter(self.is_running, IN_NODE)
+        return super().usage() | {name: of_groups([self._group_in_node(name)]) for name in running}
 
     def _start_for(self, spec: ClusterSpec) -> None:
         workers, plane_key = self._workers, keys(spec).plane

@@ -128,6 +128,13 @@ class HostpathPods:
             kind = self._client.discover(manifest["apiVersion"], manifest["kind"])
             self._client.request("POST", kind.path(_NAMESPACE), manifest)
 
+        # A worker's size is set around the pods that are bound to it.
+        def are_bound() -> bool:
+            return sum(bool(objects.bound_node(pod)) for pod in self._pods()) == len(self._relays)
+
+        if not poll(are_bound, self._timeout_s, _INTERVAL_S):
+            raise SetupError(f"The host-path driver's pods were not bound in {self._timeout_s:g} s.")
+
     def _daemon_set(self, publishes: bool) -> Object:
         driver = self.description.name_for(publishes)
         places = {"name": driver, "node": "$(NODE_NAME)", "sockets": _SOCKETS, "state": _STATE}

@@ -1,11 +1,12 @@
 """A kind cluster whose control plane stays with kubeadm, which upgrades it as it does for an operator.
 
 The run's flags, gates and scheduler configuration go into kubeadm's configuration. A kubelet restarts a
-control-plane program that crashes, so the case fails only if that program has logged a panic, or if the
-case's work does not finish.
+control-plane program that crashes, so crashes are read from the logs of its containers.
 """
 
+import re
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -22,10 +23,12 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import format_gates, of_kubelets
 from conformance.base.logs import error_lines
+from conformance.base.versions import Version
 from conformance.binaries.images import building
 from conformance.binaries.images.docker import docker, node_program, shell
 from conformance.binaries.programs import Program, Programs
 from conformance.history.invariants import Violation
+from conformance.history.invariants.builtin import NoComponentCrashed
 from conformance.providers.cluster import ClusterFacts, ComponentFacts, Launch
 from conformance.providers.component import Process
 from conformance.providers.credentials import LOOPBACK, Credentials
@@ -41,12 +44,20 @@ _SECTIONS = dict(zip(KUBE_COMPONENTS, ("apiServer", "scheduler", "controllerMana
 _KUBEADM = "/opt/kubeadm"
 # The images are imported and not pulled, a node is a container, and a built image has no CoreDNS.
 _IGNORED_CHECKS = "ImagePull,CreateJob,SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"
-_LOGS = 'cat /var/log/pods/kube-system_"$1"-*/*/*.log | cut -d" " -f4-'
+# A kubelet writes one file for each start of a container.
+_LOG_FILES = 'find /var/log/pods -path "*/kube-system_$1-*.log"'
+_LOG = '[ ! -e "$1" ] || cut -d" " -f4- "$1"'
+_FATAL = re.compile(r"^(panic|fatal error): .*", re.MULTILINE)
+# From this release a kubelet hashes containers differently, so it restarts those of an earlier kubelet.
+_NEW_HASH = Version.parse("1.31.0")
 
 
 class KubeadmCluster(ControlPlane):
     def __init__(self, kind: Path, spec: ClusterSpec) -> None:
         began, options, self.spec = time.monotonic(), spec.options, spec
+        self._logs: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """The logs of each component by file, which are kept here because a kubelet deletes old ones."""
+        self._detected: list[Violation] = []
         with ExitStack() as parts:
             nodes = KindNodes(kind, options.kind_profile, spec.node_image, options.timeouts, self._settings)
             self._nodes = nodes
@@ -69,6 +80,7 @@ class KubeadmCluster(ControlPlane):
         for item in self.client.items(kinds.STORAGE_CLASS):
             self.client.delete(kinds.STORAGE_CLASS.path_of(item))
         self._workers.connect(of_kubelets(spec.gates))
+        self._read_logs(may_have_restarted=True)
         self.facts = self._facts(identifier, {"node image": spec.node_image, **self._workers.versions})
 
     def end_lease(self, created: Sequence[str]) -> bool:
@@ -79,6 +91,7 @@ class KubeadmCluster(ControlPlane):
             super().close()
 
     def upgrade_control_plane(self, release: Release) -> dict[str, ComponentFacts]:
+        self._read_logs(may_have_restarted=not self._logs)
         nodes, programs = self._nodes, self._programs(release)
         proxy = node_program(self.spec.node_images[release], "kube-proxy")
         iptables = building.write_userland(
@@ -96,7 +109,9 @@ class KubeadmCluster(ControlPlane):
         self._kubeadm(nodes.control_plane, "apply", version, "--force", f"--etcd-upgrade={has_etcd}")
         self._copy_kubelet(nodes.control_plane, release)
         shell(nodes.control_plane, "systemctl restart kubelet")
-        return self._read_facts(release, with_etcd=has_etcd)
+        facts = self._read_facts(release, with_etcd=has_etcd)
+        self._read_logs(may_have_restarted=True)
+        return facts
 
     def replace_kubelet(self, node: str, release: Release) -> ComponentFacts:
         self._kubeadm(node, "node")
@@ -123,11 +138,14 @@ class KubeadmCluster(ControlPlane):
         return self._nodes.kubeconfig
 
     def logs(self) -> dict[str, str]:
-        own = {f"{name}.log": self._log_of(name) for name in self._components}
+        with suppress(SetupError):
+            self._read_logs(may_have_restarted=False)
+        own = {f"{name}.log": "".join(files.values()) for name, files in self._logs.items()}
         return own | {"kubeadm.log": self._kubeadm_log.read_text()} | self._workers.logs()
 
     def detected(self) -> list[Violation]:
-        return [found for name in self._components for found in panics_and_races(name, self._log_of(name))]
+        self._read_logs(may_have_restarted=False)
+        return list(dict.fromkeys(self._detected))
 
     def export_logs(self) -> dict[str, str]:
         return {f"kind/{name}": log for name, log in self._nodes.exported_logs().items()}
@@ -202,10 +220,20 @@ class KubeadmCluster(ControlPlane):
             self.spec.previous if release == Release.PREVIOUS and self.spec.previous else self.spec.programs
         )
 
-    def _log_of(self, component: str) -> str:
-        with suppress(SetupError):
-            return shell(self._nodes.control_plane, _LOGS, component)
-        return ""
+    def _read_logs(self, may_have_restarted: bool) -> None:
+        """Keep the logs, and note each fatal error, and each restart that kubeadm has not caused."""
+        node, (old, new) = self._nodes.control_plane, map(self._programs, (Release.PREVIOUS, Release.CURRENT))
+        may_have_restarted |= old[SCHEDULER].version < _NEW_HASH <= new[SCHEDULER].version
+        for name in self._components:
+            files = {file: shell(node, _LOG, file) for file in sorted(shell(node, _LOG_FILES, name).split())}
+            crashes = [f"logged {fatal[0]}" for log in files.values() if (fatal := _FATAL.search(log))]
+            if not (crashes or may_have_restarted) and files.keys() - self._logs[name].keys():
+                crashes = ["ended, and its kubelet started it again."]
+            for crash in crashes:
+                text = f"Expected {name} to keep running, but it {crash}"
+                self._detected.append(Violation(NoComponentCrashed.name, text, is_failure=True))
+            self._detected += [found for log in files.values() for found in panics_and_races(name, log)]
+            self._logs[name] |= files
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:

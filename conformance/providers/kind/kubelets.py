@@ -53,6 +53,8 @@ class KindKubelets:
         self._client, self._names, self._timeout_s = client, names, timeout_s
         self.programs = dict.fromkeys(names, program)
         self._gates: Gates = {}
+        self._gates_of_kind: dict[str, dict[str, bool]] = {}
+        """The gates that each kubelet was created with. kind sets one under rootless Docker."""
         self.has_scenarios_gates = False
         self._asked: dict[str, Mapping[str, str]] = {}
         """The sizes that differ from the default, by node."""
@@ -91,9 +93,10 @@ class KindKubelets:
         # In an upgrade, the older kubelet may lack a gate of the run.
         gates = {gate: on for gate, on in self._gates.items() if not program.refusal(gate, on)}
         allocatable = self._allocatable(node)
-        own = {"featureGates": gates, "maxPods": int(allocatable["pods"])}
-        own["systemReserved"] = self._reserved(node, allocatable)
-        configuration = yaml.safe_load(shell(node, f"cat {_CONFIG}")) | own
+        configuration = yaml.safe_load(shell(node, f"cat {_CONFIG}"))
+        of_kind = self._gates_of_kind.setdefault(node, configuration.get("featureGates") or {})
+        configuration |= {"featureGates": of_kind | gates, "maxPods": int(allocatable["pods"])}
+        configuration["systemReserved"] = self._reserved(node, allocatable)
         restarted_at = manifests.timestamp()
         shell(node, _RESTART, json.dumps(configuration))
         metrics = ""
