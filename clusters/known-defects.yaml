@@ -463,6 +463,7 @@ defects:
   # Cause: The pod leaves the scheduler's snapshot with its node, but neither InterPodAffinity nor
   #   VolumeRestrictions registers the event Node/Delete.
   # Fix: Register that event, as PodTopologySpread does.
+  # Under stock settings the case passes now and then, when the pod garbage collector wakes the pod.
   - id: placement.deleted-node-lifts-rule
     scenario: placement.deleted-node-lifts-rule
     summary: The pods of a deleted node stop counting, but that wakes none of those that they blocked
@@ -992,6 +993,7 @@ defects:
     upstream: https://github.com/kubernetes/kubernetes/pull/133929
     fails: Expected pod pod-1 to be woken and bound, but it stalled
 
+  # Under stock settings this race mostly shows, since the claim gets its class only at the next sync.
   - id: matching.free-volume-wakes-pod
     scenario: matching.late-default-class-wakes-pod
     summary: A woken pod is judged by an older copy of its volume or claim, and is not woken again

@@ -101,7 +101,8 @@ def test_shards_divide_the_points(tmp_path):
 
 @pytest.mark.long
 def test_faults_in_a_scenario(tmp_path):
-    example = (ROOT / "docs/disturbing.md").read_text().partition("```python\n")[2].partition("```")[0]
+    example = (ROOT / "docs/writing-scenarios.md").read_text().partition("## Inject a fault")[2]
+    example = example.partition("```python\n")[2].partition("```")[0]
     file = write_scenarios(
         tmp_path,
         """

@@ -76,9 +76,8 @@ def test_entry_for_no_scenario_of_the_suite_is_refused(tmp_path, programs):
 
 @pytest.mark.long
 def test_example_in_the_manual_is_accepted(tmp_path, programs):
-    example = "".join(
-        re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/known-defects.md").read_text(), re.DOTALL)
-    )
+    section = (ROOT / "docs/generated/formats.md").read_text().partition("\n## Known-defects file")[2]
+    example = "".join(re.findall(r"```yaml\n(.*?)```", section.partition("\n## ")[0], re.DOTALL))
     (tmp_path / "mine.yaml").write_text(example)
 
     run = conformance_run(tmp_path, "--known-defects=mine.yaml", "--only=capacity.exact-fit", "-n1")

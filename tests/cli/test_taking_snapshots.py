@@ -27,7 +27,7 @@ from conformance.workloads.taking import KINDS
 from tests.support.runs import CONFORMANCE, ROOT, TESTED, execute
 from tests.support.snapshots import HIDDEN, bound_claim, item, node, pod_spec
 
-DOCS = (ROOT / "docs/snapshots.md").read_text()
+DOCS = (ROOT / "docs/operators.md").read_text()
 ROLE = yaml.safe_load(re.search(r"```yaml\n(.*?)```", DOCS, re.DOTALL)[1])
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 PODS = 1100

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 _FOLDER = Path(__file__).parents[2] / "docs/generated"
-_PAGES = ("scenarios",)
+_PAGES = ("commands", "formats", "api", "scenarios")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=_PAGES)

@@ -16,8 +16,8 @@ _INTRODUCTION = """# Scenarios
 `make docs` writes this page from the scenarios' declarations. Do not edit it.
 
 A scenario has a case for each of its parameters, such as a gate on and off. It is skipped outside its
-releases, and where [the provider](../reference.md#providers) lacks something that it needs. `conformance list` shows both.
-[The matrix](matrix.md) has their outcomes by release.
+releases, and where [the provider](../reference.md#providers) lacks something that it needs.
+`conformance list` shows both. [The matrix](matrix.md) has their outcomes by release.
 """
 
 
