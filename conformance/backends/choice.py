@@ -9,12 +9,19 @@ from conformance.backends.scope import Scope
 from conformance.backends.storage.cluster_class import ClusterClassStorage
 from conformance.backends.storage.fake import FakeStorage
 from conformance.backends.storage.protocol import StorageBackend
+from conformance.providers.cluster import RealKubelets
 
 
 def node_backend(scope: Scope) -> Nodes:
     if workers := scope.cluster.infrastructure.workers:
         return (SharedNodes if workers.are_shared else DedicatedNodes)(scope, workers)
     return (BulkNodes if scope.cluster.spec.is_under_load else FakeNodes)(scope)
+
+
+def real_kubelets(scope: Scope) -> RealKubelets | None:
+    """Return the kubelets, if they are real and the suite may restart them."""
+    workers = scope.cluster.infrastructure.workers
+    return workers.kubelets if workers else None
 
 
 def storage_backend(scope: Scope, nodes: Nodes, client: NamespacedClient) -> StorageBackend:

@@ -19,7 +19,7 @@ from conformance.runner.commands import Commands
 from conformance.runner.side import Side
 from conformance.verdict.evidence import (
     Evidence,
-    Kubelets,
+    KubeletGroup,
     ManifestReplies,
     NotRun,
     PreflightResult,
@@ -133,11 +133,11 @@ class PreflightStep:
         return evidence
 
 
-def kubelets_against(nodes_by_version: Mapping[str, list[str]], new: Version) -> Iterator[Kubelets]:
+def kubelets_against(nodes_by_version: Mapping[str, list[str]], new: Version) -> Iterator[KubeletGroup]:
     for text, nodes in nodes_by_version.items():
         try:
             version = Version.parse(text)
         except UsageError:
-            yield Kubelets(text, nodes, None)
+            yield KubeletGroup(text, nodes, None)
         else:
-            yield Kubelets(text, nodes, new.minor - version.minor if version.major == new.major else None)
+            yield KubeletGroup(text, nodes, new.minor - version.minor if version.major == new.major else None)

@@ -7,8 +7,8 @@ or autoscaler. So a rehearsal cannot find a pod that fails to start or that admi
 out of retries, a webhook that is down, or a slow detach. It also differs from the real cluster in these ways:
 - An operator does not react to a cordon, for example by moving a database's primary, so its budget blocks the
   drain.
-- kube-scheduler places the pods of other schedulers. If it finds no node for one, that workload is reported as
-  not checked, since its own scheduler may bring a node, as on Fargate.
+- kube-scheduler places the pods of other schedulers. If it finds no node for one, that workload is reported
+  as not checked, since its own scheduler may bring a node, as on Fargate.
 - The pods of a node that is not ready end at once, although a real drain waits for them.
 - A new node has the labels of the old one, also those that were added by hand.
 """

@@ -18,7 +18,7 @@ from conformance.results.rehearsal import Rehearsal, RehearsalFinding
 from conformance.verdict.evidence import (
     DeliberateChange,
     GateChange,
-    Kubelets,
+    KubeletGroup,
     LostWorkaround,
     MovedWorkload,
     NotRun,
@@ -162,7 +162,7 @@ def _in_words(finding: Finding, verdict: Verdict) -> Item:
             if id in (Check.REPEATS, Check.DEFECTS):
                 return Item(id, summary, f"{some_of(cases)}. {_why(why)}", facts={"cases": cases})
             return Item(id, summary, _why(why))
-        case RefusedSettings() | ManifestFinding() | Kubelets():
+        case RefusedSettings() | ManifestFinding() | KubeletGroup():
             summary, detail = preflight_words(finding, verdict.evidence)
             item = Item(finding.id, summary, detail, facts=preflight_facts(finding))
             if isinstance(finding, RefusedSettings):

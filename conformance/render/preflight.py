@@ -1,7 +1,7 @@
 """Puts the findings of the preflight into words."""
 
 from conformance.base.text import count_of, some_of
-from conformance.verdict.evidence import Evidence, Kubelets, PreflightResult
+from conformance.verdict.evidence import Evidence, KubeletGroup, PreflightResult
 from conformance.verdict.findings import ManifestFinding, Objection, PreflightFinding
 from conformance.verdict.preflight import MOST_MINORS_BEHIND
 
@@ -44,7 +44,7 @@ HEADLINES = {
 
 def preflight_words(finding: PreflightFinding, evidence: Evidence) -> tuple[str, str]:
     """Return the finding's summary and its detail."""
-    if isinstance(finding, Kubelets):
+    if isinstance(finding, KubeletGroup):
         return _of_kubelets(finding, evidence.new)
     if not isinstance(finding, ManifestFinding):
         return f"{evidence.new} refuses your settings.", finding.message
@@ -65,7 +65,7 @@ def preflight_facts(finding: PreflightFinding) -> dict[str, object]:
     """Return the finding's further keys in qualification.json."""
     if isinstance(finding, ManifestFinding):
         return {"objects": [{"name": each.name, "file": each.file} for each in finding.objects]}
-    return {"nodes": finding.nodes} if isinstance(finding, Kubelets) else {}
+    return {"nodes": finding.nodes} if isinstance(finding, KubeletGroup) else {}
 
 
 def preflight_summary(evidence: Evidence, result: PreflightResult) -> str:
@@ -81,7 +81,7 @@ def preflight_summary(evidence: Evidence, result: PreflightResult) -> str:
     return " ".join(sentences)
 
 
-def _of_kubelets(kubelets: Kubelets, new: str) -> tuple[str, str]:
+def _of_kubelets(kubelets: KubeletGroup, new: str) -> tuple[str, str]:
     count, nodes, behind = (
         count_of(len(kubelets.nodes), "node"),
         some_of(kubelets.nodes),

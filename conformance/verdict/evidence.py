@@ -167,7 +167,7 @@ class PreflightResult:
 
 
 @dataclass(frozen=True)
-class Kubelets:
+class KubeletGroup:
     """The nodes of the snapshot whose kubelets have one version."""
 
     version: str
@@ -274,7 +274,7 @@ class Evidence:
     refusal: str = ""
     """The error with which the new release refused the user's settings."""
     preflight: NotRun | PreflightResult | None = None
-    kubelets: list[Kubelets] = field(default_factory=list)
+    kubelets: list[KubeletGroup] = field(default_factory=list)
     cluster_version: str = ""
     """The API server's version, if the snapshot records it."""
     gates: list[GateChange] = field(default_factory=list)

@@ -14,7 +14,7 @@ from conformance.verdict.evidence import (
     DeliberateChange,
     Evidence,
     GateChange,
-    Kubelets,
+    KubeletGroup,
     Listing,
     LostWorkaround,
     ManifestReplies,
@@ -101,7 +101,7 @@ class ManifestFinding:
     objects: list[ManifestReplies]
 
 
-PreflightFinding = RefusedSettings | ManifestFinding | Kubelets
+PreflightFinding = RefusedSettings | ManifestFinding | KubeletGroup
 
 
 @dataclass(frozen=True)

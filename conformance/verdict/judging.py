@@ -17,7 +17,7 @@ from conformance.verdict.defects import judge_defects, suspected_defects
 from conformance.verdict.evidence import (
     OF_A_GATE,
     Evidence,
-    Kubelets,
+    KubeletGroup,
     NotRun,
     QualifyStep,
     SearchFinding,
@@ -84,7 +84,7 @@ def can_be_accepted(doubt: Finding) -> bool:
         return doubt.hitch == Hitch.FAILED
     is_of_snapshot = doubt.id in (Check.SNAPSHOT_OBJECTS, Check.SNAPSHOT_VERSION)
     return is_of_snapshot or isinstance(
-        doubt, SearchFinding | Kubelets | ManifestFinding | CostFinding | gaps.Gap
+        doubt, SearchFinding | KubeletGroup | ManifestFinding | CostFinding | gaps.Gap
     )
 
 

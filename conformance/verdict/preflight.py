@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from conformance.base.data import cluster_data
-from conformance.verdict.evidence import Evidence, Kubelets, ManifestReplies, PreflightResult, Section
+from conformance.verdict.evidence import Evidence, KubeletGroup, ManifestReplies, PreflightResult, Section
 from conformance.verdict.findings import ManifestFinding, Objection, PreflightFinding, RefusedSettings
 
 MOST_MINORS_BEHIND = 3
@@ -37,7 +37,7 @@ def judge_preflight(evidence: Evidence) -> Iterator[tuple[Section, PreflightFind
             yield section, each
 
 
-def _section_of_kubelets(kubelets: Kubelets) -> Section | None:
+def _section_of_kubelets(kubelets: KubeletGroup) -> Section | None:
     if kubelets.minors_behind is None:
         return Section.DOUBTS if kubelets.version else Section.NOT_CHECKED
     return None if 0 <= kubelets.minors_behind <= MOST_MINORS_BEHIND else Section.BLOCKERS

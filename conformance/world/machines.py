@@ -1,5 +1,6 @@
 """What an operator does on the machines of a kind cluster: restart kubelets, and upgrade with kubeadm."""
 
+from conformance.backends.choice import real_kubelets
 from conformance.base import timeouts
 from conformance.base.components import API_SERVER, KUBELET
 from conformance.base.gates import Gates, format_gates, of_kubelets
@@ -16,9 +17,7 @@ class Kubelets:
     """The kubelets of all workers, which a scenario restarts together."""
 
     def __init__(self, context: Context) -> None:
-        self._context = context
-        workers = context.scope.cluster.infrastructure.workers
-        self._kubelets = workers.kubelets if workers else None
+        self._context, self._kubelets = context, real_kubelets(context.scope)
 
     def takes(self, gate: str) -> bool:
         """Return whether the feature gate goes to kubelets. Fake nodes and the user's own take none."""

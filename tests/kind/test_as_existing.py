@@ -10,7 +10,7 @@ from conformance.api import kinds, kubeconfig, objects
 from conformance.base.polling import poll
 from conformance.base.timeouts import Timeouts
 from conformance.binaries.images.docker import shell
-from conformance.providers.kind.hostpath import DaemonSets
+from conformance.providers.kind.hostpath import HostpathPods
 from conformance.providers.kind.machine import find_kind
 from conformance.providers.kind.nodes import KindNodes
 from conformance.providers.options import ClusterOptions
@@ -32,8 +32,9 @@ def cluster(build_image, csi_bin_dir):
         nodes = stack.enter_context(closing(KindNodes(find_kind(print), "three-zones", image, Timeouts())))
         context = f"kind-{nodes.name}"
         client = stack.enter_context(closing(kubeconfig.connect(nodes.kubeconfig, context, nodes.folder)))
-        drivers = stack.enter_context(closing(DaemonSets(HOSTPATH, client, nodes, ClusterOptions())))
-        drivers.renew(180)
+        drivers = stack.enter_context(closing(HostpathPods(HOSTPATH, client, nodes, ClusterOptions())))
+        drivers.install()
+        drivers.renew(is_new=True)
         for node in nodes.workers:
             relay = drivers.relay(node, False, print)
             relay.serve(POOL, partial(lambda relay, _, request: relay.create(POOL, request), relay))

@@ -13,7 +13,7 @@ from conformance.api.kinds import Kind, Object
 from conformance.api.manifests import timestamp
 from conformance.backends.loop import Fake, retry_delay_s
 from conformance.backends.scope import Scope
-from conformance.backends.storage.cloud import Cloud, Job
+from conformance.backends.storage.cloud import AttachmentTask, Cloud
 from conformance.history.format import ATTACH, DETACH
 
 
@@ -140,33 +140,33 @@ class CloudAttacher(Attacher):
 
     def __init__(self, scope: Scope, driver: str, cloud: Cloud) -> None:
         self._cloud = cloud
-        self._jobs: dict[tuple[str, str], Job] = {}
+        self._tasks: dict[tuple[str, str], AttachmentTask] = {}
         self._retries_at: dict[tuple[str, str], float] = {}
         super().__init__(scope, driver)
 
     def _has_begun(self, attachment: Object) -> bool:
-        job = self._jobs.get((objects.uid(attachment), ATTACH))
-        return bool(job and (job.is_running or job.is_done))
+        task = self._tasks.get((objects.uid(attachment), ATTACH))
+        return bool(task and (task.is_running or task.is_done))
 
     def _succeeds(self, attachment: Object, operation: str) -> bool:
         uid, name = objects.uid(attachment), objects.name(attachment)
-        new = Job(objects.attached_volume(attachment), attachment["spec"]["nodeName"], operation)
-        job = self._jobs.setdefault((uid, operation), new)
+        new = AttachmentTask(objects.attached_volume(attachment), attachment["spec"]["nodeName"], operation)
+        task = self._tasks.setdefault((uid, operation), new)
         # Like external-attacher, this makes one call at a time for a VolumeAttachment.
-        if job.is_done or job.is_running or self._jobs.get((uid, ATTACH), job).is_running:
-            return job.is_done
+        if task.is_done or task.is_running or self._tasks.get((uid, ATTACH), task).is_running:
+            return task.is_done
         if (wait_s := self._retries_at.get((uid, operation), 0) - time.monotonic()) > 0:
             self.queue(self._sync, name, wait_s)
         else:
-            error, seconds = self._cloud.begin_call(job)
+            error, seconds = self._cloud.begin_call(task)
             # The call runs to its end even if somebody removes the VolumeAttachment meanwhile.
-            self.queue(partial(self._end_call, uid, job, error), name, seconds)
+            self.queue(partial(self._end_call, uid, task, error), name, seconds)
         return False
 
-    def _end_call(self, uid: str, job: Job, error: str, name: str) -> None:
-        self._cloud.end_call(job, error)
+    def _end_call(self, uid: str, task: AttachmentTask, error: str, name: str) -> None:
+        self._cloud.end_call(task, error)
         if error:
-            self._retries_at[uid, job.operation] = time.monotonic() + retry_delay_s(job.attempts - 1)
+            self._retries_at[uid, task.operation] = time.monotonic() + retry_delay_s(task.attempts - 1)
             if attachment := self._recorder.latest(kinds.ATTACHMENT, name):
-                self._report_error(attachment, job.operation, f"The fake storage API said: {error}")
+                self._report_error(attachment, task.operation, f"The fake storage API said: {error}")
         self.queue(self._sync, name)

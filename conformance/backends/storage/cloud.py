@@ -33,7 +33,7 @@ class StorageApi:
 
 
 @dataclass
-class Job:
+class AttachmentTask:
     """One operation on one VolumeAttachment, over all its attempts."""
 
     volume: str
@@ -62,41 +62,41 @@ class Cloud:
     def use(self, api: StorageApi) -> None:
         self._api, self._served = api, Counter()
 
-    def begin_call(self, job: Job) -> tuple[str, float]:
+    def begin_call(self, task: AttachmentTask) -> tuple[str, float]:
         """Return the call's error, which is empty on success, and the time after which to end the call."""
-        job.attempts += 1
-        job.is_running = True
-        self._record(entries.CALL, job, attempt=job.attempts)
-        if job.attempts > 1:
-            self._flap(job, is_listed=False)
+        task.attempts += 1
+        task.is_running = True
+        self._record(entries.CALL, task, attempt=task.attempts)
+        if task.attempts > 1:
+            self._flap(task, is_listed=False)
         with self._lock:
-            error, seconds = self._outcome(job)
+            error, seconds = self._outcome(task)
             self.busy_until = max(self.busy_until, time.monotonic() + seconds)
         return error, seconds
 
-    def end_call(self, job: Job, error: str) -> None:
-        job.is_running, job.is_done = False, not error
-        self._record(entries.ANSWER, job, error=error)
+    def end_call(self, task: AttachmentTask, error: str) -> None:
+        task.is_running, task.is_done = False, not error
+        self._record(entries.ANSWER, task, error=error)
         if error:
-            self._flap(job, is_listed=True)
+            self._flap(task, is_listed=True)
             return
         with self._lock:
-            (self._attached.add if job.operation == ATTACH else self._attached.discard)(
-                (job.volume, job.node)
+            (self._attached.add if task.operation == ATTACH else self._attached.discard)(
+                (task.volume, task.node)
             )
 
-    def _outcome(self, job: Job) -> tuple[str, float]:
+    def _outcome(self, task: AttachmentTask) -> tuple[str, float]:
         if not self._take_token():
             return entries.THROTTLED, 0
-        if job.operation == DETACH:
-            job.failures += 1
+        if task.operation == DETACH:
+            task.failures += 1
             self._served[DETACH] += 1
             seconds = self._api.slow_detaches.get(self._served[DETACH], self._api.detach_s)
-            return ("failed" if job.failures <= self._api.failures else ""), seconds
+            return ("failed" if task.failures <= self._api.failures else ""), seconds
         # After a detach error, Kubernetes may attach a volume that is still attached to another node. So a
         # storage API whose calls can fail refuses such an attach.
         can_fail = self._api.failures or math.isfinite(self._api.calls_per_s)
-        if can_fail and any(each[0] == job.volume and each[1] != job.node for each in self._attached):
+        if can_fail and any(each[0] == task.volume and each[1] != task.node for each in self._attached):
             return "in use on another node", 0
         self._served[ATTACH] += 1
         if self._served[ATTACH] == 2:
@@ -112,9 +112,9 @@ class Cloud:
             self._tokens -= 1
         return has_one
 
-    def _flap(self, job: Job, is_listed: bool) -> None:
-        volume = self._recorder.latest(kinds.VOLUME, job.volume)
-        if not (self._api.flaps and job.operation == DETACH and volume):
+    def _flap(self, task: AttachmentTask, is_listed: bool) -> None:
+        volume = self._recorder.latest(kinds.VOLUME, task.volume)
+        if not (self._api.flaps and task.operation == DETACH and volume):
             return
         entry = {"name": objects.name_on_node(volume), "devicePath": ""}
 
@@ -123,9 +123,13 @@ class Cloud:
             others = [each for each in listed if each["name"] != entry["name"]]
             node["status"]["volumesAttached"] = [*others, entry] if is_listed else others
 
-        self._recorder.action("fake flap", f"{'list' if is_listed else 'unlist'} {job.volume} on {job.node}")
-        if self._client.update(f"{kinds.NODE.path(name=job.node)}/status", change) and is_listed:
+        self._recorder.action(
+            "fake flap", f"{'list' if is_listed else 'unlist'} {task.volume} on {task.node}"
+        )
+        if self._client.update(f"{kinds.NODE.path(name=task.node)}/status", change) and is_listed:
             self.flaps += 1
 
-    def _record(self, entry_type: str, job: Job, **fields: object) -> None:
-        self._recorder.record(entry_type, operation=job.operation, volume=job.volume, node=job.node, **fields)
+    def _record(self, entry_type: str, task: AttachmentTask, **fields: object) -> None:
+        self._recorder.record(
+            entry_type, operation=task.operation, volume=task.volume, node=task.node, **fields
+        )

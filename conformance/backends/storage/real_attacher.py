@@ -12,7 +12,7 @@ from conformance.api import objects
 from conformance.backends.nodes.protocol import Driver, Nodes
 from conformance.backends.scope import Scope
 from conformance.backends.storage.attacher import Answer
-from conformance.backends.storage.cloud import Cloud, Job
+from conformance.backends.storage.cloud import AttachmentTask, Cloud
 from conformance.history.format import THROTTLED, UNMOUNT
 from conformance.providers.cluster import RealDriver
 from conformance.relay.csi import Refused
@@ -35,7 +35,7 @@ class RealAttacher:
         self._delay_s, self._cloud = delay_s, cloud
         self._relays: dict[str, DiskRelay] = {}
         self._answers: dict[tuple[str, str], Answer] = {}
-        self._jobs: dict[tuple[str, str], Job] = {}
+        self._tasks: dict[tuple[str, str], AttachmentTask] = {}
         self._changed = threading.Condition()
         self._has_ended = False
         scope.cleanup.callback(self._stop)
@@ -78,16 +78,16 @@ class RealAttacher:
 
     def _call_cloud(self, cloud: Cloud, key: tuple[str, str], call: DiskCall) -> None:
         # The suite names each volume's handle after its PersistentVolume.
-        job = self._jobs.setdefault(key, Job(call.handle, call.node, call.operation))
-        error, seconds = cloud.begin_call(job)
+        task = self._tasks.setdefault(key, AttachmentTask(call.handle, call.node, call.operation))
+        error, seconds = cloud.begin_call(task)
         self._wait(bool, seconds)
         if self._has_ended:
             return
-        cloud.end_call(job, error)
+        cloud.end_call(task, error)
         if error:
             code = "ResourceExhausted" if error == THROTTLED else "Internal"
             raise Refused(code, f"The fake storage API said: {error}")
-        del self._jobs[key]
+        del self._tasks[key]
 
     def _wait(self, holds: Callable[[], bool], at_most_s: float | None = None) -> None:
         with self._changed:
