@@ -23,7 +23,6 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import format_gates, of_kubelets
 from conformance.base.logs import error_lines
-from conformance.base.versions import Version
 from conformance.binaries.images import building
 from conformance.binaries.images.docker import docker, node_program, shell
 from conformance.binaries.programs import Program, Programs
@@ -49,13 +48,13 @@ _LOG_FILES = 'find /var/log/pods -path "*/kube-system_$1-*.log"'
 _LOG = '[ ! -e "$1" ] || cut -d" " -f4- "$1"'
 _FATAL = re.compile(r"^(panic|fatal error): .*", re.MULTILINE)
 # From this release a kubelet hashes containers differently, so it restarts those of an earlier kubelet.
-_NEW_HASH = Version.parse("1.31.0")
+_NEW_HASH = (1, 31)
 
 
 class KubeadmCluster(ControlPlane):
     def __init__(self, kind: Path, spec: ClusterSpec) -> None:
         began, options, self.spec = time.monotonic(), spec.options, spec
-        self._logs: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._kept_logs: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """The logs of each component by file, which are kept here because a kubelet deletes old ones."""
         self._detected: list[Violation] = []
         with ExitStack() as parts:
@@ -91,7 +90,7 @@ class KubeadmCluster(ControlPlane):
             super().close()
 
     def upgrade_control_plane(self, release: Release) -> dict[str, ComponentFacts]:
-        self._read_logs(may_have_restarted=not self._logs)
+        self._read_logs(may_have_restarted=not self._kept_logs)
         nodes, programs = self._nodes, self._programs(release)
         proxy = node_program(self.spec.node_images[release], "kube-proxy")
         iptables = building.write_userland(
@@ -140,7 +139,7 @@ class KubeadmCluster(ControlPlane):
     def logs(self) -> dict[str, str]:
         with suppress(SetupError):
             self._read_logs(may_have_restarted=False)
-        own = {f"{name}.log": "".join(files.values()) for name, files in self._logs.items()}
+        own = {f"{name}.log": "".join(files.values()) for name, files in self._kept_logs.items()}
         return own | {"kubeadm.log": self._kubeadm_log.read_text()} | self._workers.logs()
 
     def detected(self) -> list[Violation]:
@@ -223,17 +222,17 @@ class KubeadmCluster(ControlPlane):
     def _read_logs(self, may_have_restarted: bool) -> None:
         """Keep the logs, and note each fatal error, and each restart that kubeadm has not caused."""
         node, (old, new) = self._nodes.control_plane, map(self._programs, (Release.PREVIOUS, Release.CURRENT))
-        may_have_restarted |= old[SCHEDULER].version < _NEW_HASH <= new[SCHEDULER].version
+        may_have_restarted |= old[SCHEDULER].version.numbers < _NEW_HASH <= new[SCHEDULER].version.numbers
         for name in self._components:
             files = {file: shell(node, _LOG, file) for file in sorted(shell(node, _LOG_FILES, name).split())}
             crashes = [f"logged {fatal[0]}" for log in files.values() if (fatal := _FATAL.search(log))]
-            if not (crashes or may_have_restarted) and files.keys() - self._logs[name].keys():
+            if not (crashes or may_have_restarted) and files.keys() - self._kept_logs[name].keys():
                 crashes = ["ended, and its kubelet started it again."]
             for crash in crashes:
                 text = f"Expected {name} to keep running, but it {crash}"
                 self._detected.append(Violation(NoComponentCrashed.name, text, is_failure=True))
             self._detected += [found for log in files.values() for found in panics_and_races(name, log)]
-            self._logs[name] |= files
+            self._kept_logs[name] |= files
 
     def _client(self, instance: str) -> Client:
         if instance == API_SERVER:
