@@ -44,13 +44,14 @@ parity: $(INSTALLED)
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
-# Needs Node.js. The page is one file, but unlike report.html it loads an analytics script.
+# Needs Node.js. Allure has no option to leave out its analytics script, so sed removes it.
 allure:
 	@test -d "$(RESULTS)/allure-results" || \
 	  { echo "$(RESULTS) has no allure-results. Run the suite first, or name a run: make allure RESULTS=DIR" >&2; exit 1; }
 	@command -v npx >/dev/null || { echo "Allure needs npx. Install Node.js." >&2; exit 1; }
 	npx --yes allure@$(ALLURE) awesome "$(RESULTS)/allure-results" --single-file --report-name Conformance \
 	  --output "$(RESULTS)/allure-report"
+	sed -i '/<script async src="https:..www.googletagmanager.com/d' "$(RESULTS)/allure-report/index.html"
 	@echo "Open $(RESULTS)/allure-report/index.html"
 
 install: $(INSTALLED)

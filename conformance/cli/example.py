@@ -18,6 +18,11 @@ def print_example(nodes: int, pods: int | None, traps: tuple[str, ...], only_man
     """Print the snapshot of an example cluster, on which you can try `qualify`, `rehearse` and `explain`.
 
     The cluster runs Kubernetes 1.33 in three zones. It is healthy unless --trap adds a problem to it.
+
+    \b
+    Exit codes:
+      0  it was printed
+      2  bad usage
     """
     try:
         items = cluster(nodes, pods, traps)
