@@ -84,7 +84,7 @@ def test_no_earlier_verdict_stands_when_the_programs_do_not_start(tmp_path, prog
 @pytest.mark.parametrize(
     ("command", "setting"),
     [
-        ("qualify", 'provider = "kind"'),
+        ("qualify", 'provider = "existing"'),
         ("qualify", 'fail-on = ["known-defect"]'),
         ("qualify", 'flip-gate = "SchedulerAsyncPreemption"'),
         ("qualify", 'profile = "scale"'),

@@ -117,23 +117,23 @@ def test_relayed_questions_get_the_answers_of_stored_ones(release):
     side = Side.of(RunConfig(cluster=options), print)
     reach = Reach(side.version, focus=("claims", "device_claims", "priority"))
     worlds = question_cases(1, reach, 3, DecidingPairs(reach), lambda _, pods: list(pods)[::5])
-    cases = [SearchCase(steps, ("stale", "unsettled")) for steps in islice(worlds, 2)]
+    unseen = {"victims", "best"}
 
+    # Not every world has a pod that preempts, so the test takes worlds until it has compared one.
     with closing(Trials([side], 1)) as trials:
-        relayed, stored = (
-            [trials.submit(each, fast=fast).result() for each in cases] for fast in (True, False)
-        )
+        for steps in islice(worlds, 10):
+            case = SearchCase(steps, ("stale", "unsettled"))
+            relayed, stored = (trials.submit(case, fast=fast).result() for fast in (True, False))
 
-    assert [each.undecided for each in (*relayed, *stored)] == [None] * 4
-    assert [each.answers for each in relayed] == [each.answers for each in stored]
-    assert {part for each in stored for answer in each.answers.values() for part in answer} >= {
-        "victims",
-        "best",
-    }
-    assert ["relay to the API server" in each[0].cluster.simulated for each in (relayed, stored)] == [
-        True,
-        False,
-    ]
+            assert (relayed.undecided, stored.undecided) == (None, None)
+            assert relayed.answers == stored.answers
+            assert "relay to the API server" in relayed.cluster.simulated
+            assert "relay to the API server" not in stored.cluster.simulated
+            unseen -= {part for answer in stored.answers.values() for part in answer}
+            if not unseen:
+                break
+
+    assert not unseen
 
 
 @pytest.mark.long

@@ -164,7 +164,7 @@ def test_the_file_can_be_shared(taken):
 
 
 def test_it_only_reads_and_in_pages(cluster, taken):
-    events = map(json.loads, (cluster._wiring._folder / AUDIT_LOG).read_text().splitlines())
+    events = map(json.loads, (cluster._wiring.folder / AUDIT_LOG).read_text().splitlines())
     own = [
         each
         for each in events
