@@ -97,4 +97,7 @@ def test_claim_that_names_a_missing_volume(world: World) -> None:
 
     late = storage.volume(on=second, name=f"late-{storage.name}")
     claim.wait_bound(late)
+    # Before 1.35 that change alone may not wake the pod, which matching.free-volume-wakes-pod is about.
+    world.wait_for_sentinel()
+    claim.patch({"metadata": {"labels": {"changed": "again"}}})
     pod.wait_bound(second)

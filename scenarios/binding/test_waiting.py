@@ -105,6 +105,10 @@ def test_unbound_immediate_claim_blocks_the_pod(world: World) -> None:
     pod.wait_refused()
 
     storage.release(claim)
+    claim.wait_bound()
+    # Before 1.35 that change alone may not wake the pod, which matching.free-volume-wakes-pod is about.
+    world.wait_for_sentinel()
+    claim.patch({"metadata": {"labels": {"changed": "again"}}})
     pod.wait_bound()
     claim.expect_selections()
 
