@@ -1,6 +1,7 @@
 """The preflight step: starts both sides with the user's settings, and dry-runs the user's manifests."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from conformance.base.components import API_SERVER, CONTROLLER_MANAGER
@@ -80,11 +81,14 @@ class PreflightStep:
     def _dry_run(self, has_settings: bool) -> PreflightResult:
         """Send every object to the new API server, and to the old one those that the new one objects to."""
         originals = self._inputs.read.originals
-        after = self._replies(self._new, originals, has_settings)
+        with ThreadPoolExecutor(1) as beside:
+            # With no objects, the old side is started only for its gates, so both sides start at once.
+            early = None if originals else beside.submit(self._replies, self._old, (), has_settings)
+            after = self._replies(self._new, originals, has_settings)
         doubted = {each: reply for each in originals if (reply := after[each]) != Reply()}
         again = [each for each in originals if doubted and (each in doubted or is_prerequisite(each))]
         try:
-            before = self._replies(self._old, again, has_settings)
+            before = early.result() if early else self._replies(self._old, again, has_settings)
         except StartFailed as failure:
             raise SetupError(f"On {self._old.name}, {failure}") from None
         defined = {each.defines for each in originals}
