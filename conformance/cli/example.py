@@ -20,6 +20,18 @@ def print_example(nodes: int, pods: int | None, traps: tuple[str, ...], only_man
     The cluster runs Kubernetes 1.33 in three zones. It is healthy unless --trap adds a problem to it.
 
     \b
+    Traps:
+      budget         a PodDisruptionBudget allows no eviction
+      bare-pod       a pod has no controller
+      full-pool      a pool has no room for the pods of a drained node
+      local-volume   a pod's volume is on one node
+      preemption     an evicted pod makes room by preempting another
+      stuck-rollout  a rollout needs a surge pod for which there is no room
+      one-zone       a workload may run in only one zone
+      full-zone      a pod's volume is in a zone that has no node large enough
+      not-in         a workload has an anti-affinity that some releases misread
+
+    \b
     Exit codes:
       0  it was printed
       2  bad usage

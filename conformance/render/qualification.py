@@ -40,7 +40,7 @@ _TITLES = {
     Section.LOST_CURES: "Workarounds that the new side removes",
     Section.CHANGES: "Changed behaviour",
     Section.GATES: "Feature gates of scheduling, storage and your settings",
-    Section.REMAINING_DEFECTS: "Remaining defects, worst first",
+    Section.REMAINING_DEFECTS: "Defects that both sides have, worst first",
     Section.FIXED_DEFECTS: "Fixed defects",
     Section.DORMANT_DEFECTS: "Defects that need a gate or a controller that is off",
     Section.CHECKED: "What was checked",

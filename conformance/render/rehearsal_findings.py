@@ -161,7 +161,7 @@ def advice_of(finding: RehearsalFinding, rehearsal: Rehearsal) -> str:
         sentences.append(f"It happened with {versions}.")
     if finding.is_new:
         sentences.append(f"This is new in {rehearsal.new}.")
-    elif finding.is_new is False:
+    elif finding.is_new is False and finding.kind != Harm.UNMANAGED:
         sentences.append(f"This happens also on {rehearsal.old}, or depends on a tie between nodes.")
     return " ".join(sentences)
 
