@@ -104,6 +104,8 @@ def test_new_controller_withdraws_a_request_that_nobody_will_answer(world: World
     world.wait_for_attach_sentinel(other, node)
 
     attachment.expect_detach_requested()
+    # An attacher starts no detach until its call to attach has ended.
+    attachment.fail_attach()
     attachment.wait_gone()
 
 

@@ -33,6 +33,7 @@ def test_lifecycle_profile_is_green(tmp_path, programs):
     assert run.status == 0, run.output
     others = {id: case for id, case in run.cases.items() if case["outcome"] != "passed"}
     assert others.pop("lifecycle.rollback-keeps-stateful-set")["outcome"] == "known-defect"
+    assert "--provider kind" in others.pop("lifecycle.kubeadm-upgrade")["reason"]
     assert all("1.35 and later" in case["reason"] for case in others.values())
     up = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
     legs = ((up, "1.34.3"), (up[::-1], "1.33.4"), (up, "1.34.3"))
