@@ -7,7 +7,7 @@ control-plane program that crashes, so crashes are read from the logs of its con
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from conformance.base.data import cluster_data
 from conformance.base.errors import CannotRun, SetupError
 from conformance.base.gates import format_gates, of_kubelets
 from conformance.base.logs import error_lines
+from conformance.base.polling import poll
 from conformance.binaries.images import building
 from conformance.binaries.images.docker import docker, node_program, shell
 from conformance.binaries.programs import Program, Programs
@@ -40,6 +41,7 @@ from conformance.providers.spec import ClusterSpec, Release
 
 WITH_KUBEADM = "this control plane stays with kubeadm"
 _SECTIONS = dict(zip(KUBE_COMPONENTS, ("apiServer", "scheduler", "controllerManager"), strict=True))
+_HASH = "kubernetes.io/config.hash"
 _KUBEADM = "/opt/kubeadm"
 # The images are imported and not pulled, a node is a container, and a built image has no CoreDNS.
 _IGNORED_CHECKS = "ImagePull,CreateJob,SystemVerification,CoreDNSUnsupportedPlugins,CoreDNSMigration"
@@ -108,6 +110,7 @@ class KubeadmCluster(ControlPlane):
         self._kubeadm(nodes.control_plane, "apply", version, "--force", f"--etcd-upgrade={has_etcd}")
         self._copy_kubelet(nodes.control_plane, release)
         shell(nodes.control_plane, "systemctl restart kubelet")
+        self._wait_static_pods()
         facts = self._read_facts(release, with_etcd=has_etcd)
         self._read_logs(may_have_restarted=True)
         return facts
@@ -203,6 +206,27 @@ class KubeadmCluster(ControlPlane):
         docker("cp", program, f"{node}:/opt/{KUBELET}")
         shell(node, f'mv /opt/{KUBELET} "$(command -v {KUBELET})"')
         return program
+
+    def _wait_static_pods(self) -> None:
+        """Wait until the restarted kubelet has reported its static pods as Ready.
+
+        A kubelet of another release may hash their manifests differently, and then replaces them all.
+        """
+        node, timeout_s = self._nodes.control_plane, self.spec.options.timeouts.kind_create_s
+
+        def hashes(pods: Iterable[Object]) -> set[str]:
+            return {pod["metadata"].get("annotations", {}).get(_HASH, "") for pod in pods} - {""}
+
+        def are_ready() -> bool:
+            with suppress(SetupError):
+                wanted = self.client.request("GET", f"{kinds.NODE.path(name=node)}/proxy/pods")["items"]
+                mirrors = self.client.items(kinds.POD, objects.SYSTEM)
+                ready = hashes(pod for pod in mirrors if objects.holds(pod, "Ready"))
+                return len(hashes(wanted or ()) & ready) == len(self._components)
+            return False
+
+        if not poll(are_ready, timeout_s, interval_s=1):
+            raise SetupError(f"The static pods of {node} were not ready in {timeout_s:g} s.")
 
     def _read_facts(self, release: Release, with_etcd: bool = True) -> dict[str, ComponentFacts]:
         """Wait until each component serves, and check that it has the release's version and gates."""
