@@ -113,8 +113,10 @@ class KindProvider(OwnClusterProvider):
             except SetupError as error:
                 if self._options.node_image in ("", BUILD):
                     raise
-                then = f"Unless {node_image} holds the driver, it will not start. " * (program != ATTACHER)
-                self._say(f"Warning: {error}\n{then}The attacher will be fake.")
+                effect = "The attacher will be fake."
+                if program != ATTACHER:
+                    effect = f"Unless {node_image} holds the driver, it will not start. {effect}"
+                self._say(f"Warning: {error}\n{effect}")
                 return ON_KIND, tuple(pulled)
             pulled.append(name)
         return (*ON_KIND, ATTACHER), tuple(pulled)
